@@ -1,0 +1,119 @@
+# Shortlist's settings. Change one, run `dvc repro`, then read `dvc metrics diff`.
+# docs/settings.md explains every key, also those left at their defaults here.
+
+datasets:  # What `dvc repro` runs, by kind of task. `shortlist use` sets these.
+  next_item: [demo]
+  shown_list: [demo-hotels]
+  simulated: [demo, demo-hotels]  # Those that the pipeline writes itself, as set under `simulate`.
+
+simulate:  # A scale of 1 is the size of the real data.
+  demo: {competition: dressipi, scale: 0.02, seed: 0}
+  demo-hotels: {competition: trivago, scale: 0.002, seed: 0}
+
+next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
+  use:  # Only what is named here runs. Each name has its settings further down.
+    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru]
+    blends: []
+    features: [retrievers, relative, item, recency, session, content, agreement, dwell, repeats]
+    trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
+    networks: []
+  list_length: 100
+  refit: true  # After validation, fit the rankers again with the validation sessions included.
+
+  prepare:
+    windows: 1  # Periods that rankers learn from. Retrievers are fitted once for each, and once for the test.
+    window_share: 0.25  # A window is this share of the sessions,
+    window_days: 30  # or this many days if that is shorter.
+    validation_share: 0.4  # Of the latest window's sessions.
+    skip_windows: 0  # Above 0, validate on an earlier period, to check a gain a second time.
+    history_days: 120  # How far before a window retrievers look; null is everything.
+    cut_sessions: true  # Keep the first 50-100% of a window's sessions, as the test does.
+    max_training_queries: 100000
+    sample: 1.0  # Below 1, run on that share of all queries, for quick experiments.
+
+  retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
+    popularity: {view_weight: 0.0}
+    content: {compare: attributes, views: 5}
+    item_knn: {views: 6}
+    user_knn: {neighbours: 200}
+    rating_similarity: {purchase_weight: 2, max_rating: 3}
+    item_cf: {forward_weight: 2, purchase_weight: 3}
+    swing: {alpha: 5}
+    word2vec: {size: 64, window: 4}
+    als: {factors: 64, regularization: 10}
+    transitions:
+      half_life_days: 30
+      variants:
+        transitions_last: {views: 1}
+    rp3beta: {alpha: 0.6, beta: 0.22}
+    vstan: {neighbours: 500}
+    graph: {size: 192}
+    two_tower: {epochs: 3, negatives: 512}
+    session_network: {epochs: 3, negatives: 512}
+    gru: {epochs: 2, negatives: 512}
+
+  blends:  # Min-max scaled sums of retrievers.
+    similarity_ensemble:
+      weights: {item_cf: 2, swing: 2.5, rating_similarity: 1, word2vec: 1}
+
+  candidates:
+    propose: {session_network: 100, gru: 100, transitions: 100, vstan: 50}  # How many each retriever proposes.
+    keep: 60  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
+    block: []  # Item ids that are never recommended.
+    allow: []  # If not empty, the only item ids that are.
+
+  trees:  # `kind` is a file in stages/rank/trees. To search settings, add e.g.
+    #   tune: {trials: 20, space: {num_leaves: {low: 4, high: 64, log: true}}}
+    lightgbm_pointwise: {kind: lightgbm, objective: pointwise, rounds: 200, learning_rate: 0.04, num_leaves: 15}
+    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 200, learning_rate: 0.04, num_leaves: 15}
+    xgboost_pointwise: {kind: xgboost, objective: pointwise, rounds: 200, learning_rate: 0.04, max_depth: 4}
+    xgboost_listwise: {kind: xgboost, objective: listwise, rounds: 200, learning_rate: 0.04, max_depth: 4}
+    catboost_pointwise: {kind: catboost, objective: pointwise, rounds: 200, learning_rate: 0.08, depth: 5}
+    catboost_listwise: {kind: catboost, objective: listwise, rounds: 200, learning_rate: 0.08, depth: 5}
+    fast_listwise: {kind: lightgbm, objective: listwise, rounds: 100, learning_rate: 0.08, num_leaves: 15}
+    thesis_pointwise: {kind: lightgbm, objective: pointwise, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5}
+    thesis_listwise: {kind: lightgbm, objective: listwise, list_loss: lambdarank, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5}
+
+  networks:  # `kind` is a file in stages/rank/networks.
+    transformer: {kind: transformer, objective: listwise, rounds: 3}
+    lstm: {kind: lstm, objective: listwise, rounds: 3}
+
+  ensemble:
+    method: score  # Average standardised scores, or ranks.
+    weights: {}  # By ranker; empty fits them on validation MRR.
+    guests: []  # Teammates' scores; see guests/README.md.
+
+  reorder:
+    diversity: 0.0  # Above 0, prefer items unlike those ranked above them.
+
+shown_list:  # Re-rank the list that a visitor was shown: Trivago.
+  use:
+    features: [session, item_in_session, item_across_sessions, whole_list]
+    trees: [lightgbm_listwise, xgboost_pointwise, catboost_listwise]
+    networks: []
+  refit: true
+
+  prepare:
+    window_share: 0.25  # Validate on the last clickouts of this latest share of users,
+    window_days: 0.5  # or of this many days if that is shorter.
+    train_on: all  # Every clickout, or the `last` of each session.
+    learn_from_test: true  # Whether the refit also learns from the test file's visible clickouts.
+    max_training_queries: 300000
+    sample: 1.0
+
+  trees:
+    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 300, learning_rate: 0.04, num_leaves: 31}
+    xgboost_pointwise: {kind: xgboost, objective: pointwise, rounds: 300, learning_rate: 0.04, max_depth: 6}
+    catboost_listwise: {kind: catboost, objective: listwise, rounds: 300, learning_rate: 0.08, depth: 6}
+    gbm: {kind: xgboost, objective: pointwise, rounds: 1000, early_stopping: 50, learning_rate: 0.1, max_depth: 10, colsample_bytree: 1, colsample_bynode: 0.8, reg_lambda: 4000, reg_alpha: 10, regularised_rows: 14500000, importance: gain}
+
+  networks:  # `leaves` adds a tree ranker's leaves to the inputs.
+    lstm: {kind: lstm, rounds: 20, early_stopping: 3}
+    lstm_svd: {kind: lstm, leaves: gbm, rounds: 20, early_stopping: 3}
+    transformer: {kind: transformer, rounds: 20, early_stopping: 3}
+    transformer_svd: {kind: transformer, leaves: gbm, rounds: 20, early_stopping: 3}
+
+  ensemble:
+    method: score
+    weights: {}
+    guests: []

@@ -1,0 +1,1 @@
+"""The `shortlist` command: one file a subcommand, with the parser in `cli`."""

@@ -1,0 +1,90 @@
+"""Parsing the command line. A subcommand's module is imported only when it runs."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from stages.core import machine
+from stages.core.errors import InputError
+
+_ANYWHERE = ("init", "simulate", "check", "score")
+
+
+def _path(given: str) -> Path:
+    return Path(given).expanduser().absolute()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("shortlist", description="A competition kit for session-based recommendation.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, description: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=description, description=description)
+
+    command("init", "lay a fresh workspace, with git and DVC initialised").add_argument("folder", type=_path)
+
+    use = command("use", "check a data set, copy it to data/NAME and make it the one that 'dvc repro' runs")
+    use.add_argument("source", type=_path, help="a competition's folder or archive, or a session log of your own")
+    use.add_argument("--name", help="default: the source's own name")
+    use.add_argument("--preset", help="also write this preset into params.yaml")
+    log = use.add_argument_group("a log of your own")
+    for column in ("session", "item", "time"):
+        log.add_argument(f"--{column}", metavar="COL", help=f"the column with each event's {column}")
+    log.add_argument("--event", metavar="COL", help="the column with the kind of event")
+    log.add_argument("--target", metavar="VALUE", help="the kind of event to predict; default: a session's last item")
+    log.add_argument(
+        "--items", type=_path, metavar="FILE", help="item attributes: the item column, and one column each"
+    )
+    log.add_argument(
+        "--holdout",
+        type=float,
+        metavar="SHARE",
+        help="the latest share of sessions to test on; default 0.1, and 0 trains on all",
+    )
+
+    command("preset", "write a preset's values into params.yaml").add_argument(
+        "preset", help="default, fast, thesis or layer6"
+    )
+
+    simulate = command("simulate", "write a simulated data set in the official format")
+    simulate.add_argument("competition", help="dressipi or trivago")
+    simulate.add_argument("--scale", type=float, default=0.05, help="1 is the size of the real data; default 0.05")
+    simulate.add_argument("--seed", type=int, default=0)
+    simulate.add_argument("--output", type=_path, metavar="FOLDER", help="default: simulated-COMPETITION")
+
+    for name, description in (
+        ("check", "say whether submissions are valid"),
+        ("score", "score submissions against the labels"),
+    ):
+        own = command(name, description)
+        own.add_argument("submissions", nargs="*", type=_path, help="files or folders; default: submissions/NAME")
+        own.add_argument("--data", metavar="NAME_OR_FOLDER", help="default: the data set in use")
+
+    compare = command("compare", "the paired difference in MRR between two revisions, with its interval")
+    compare.add_argument("before", nargs="?", default="HEAD", help="a commit or DVC experiment; default HEAD")
+    compare.add_argument("after", nargs="?", default="workspace", help="default: the workspace")
+    compare.add_argument("--name", help="default: each data set in use")
+
+    recommend = command("recommend", "rank new sessions or shown lists with the trained models")
+    recommend.add_argument("sessions", type=_path, help="a file laid out like the test file")
+    recommend.add_argument("--name", help="default: the data set in use")
+    recommend.add_argument("--output", type=_path, metavar="FILE", help="a new CSV file; default: standard output")
+    return parser
+
+
+def run(workspace: Path | None, kit: Path) -> None:
+    arguments = _parser().parse_args()
+    arguments.kit, arguments.invoked_in = kit, Path.cwd()
+    try:
+        machine.limit_threads()
+        if workspace:
+            os.chdir(workspace)
+        elif arguments.command not in _ANYWHERE:
+            raise InputError("this is not a Shortlist workspace; make one with 'shortlist init DIR' and work inside it")
+        import_module(f"stages.commands.{arguments.command}").main(arguments)
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("error: interrupted")

@@ -1,0 +1,109 @@
+"""`shortlist compare`: is the difference between two revisions more than noise?"""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow.parquet as pq
+from dvc.exceptions import DvcException
+from dvc.repo import Repo
+from ruamel.yaml import YAML
+
+from stages.commands.shared.datasets import checked_name, in_use
+from stages.core.errors import InputError
+from stages.core.metrics import bootstrap_interval, reciprocal_ranks
+from stages.core.settings import PARAMS, TASKS
+from stages.score.step import ENSEMBLE, SPLITS
+
+WORKSPACE = "workspace"
+
+
+def _flat(values: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(values, dict) and values:
+        for key, value in values.items():
+            yield from _flat(value, f"{prefix}{key}.")
+    else:
+        yield prefix.rstrip("."), values
+
+
+@dataclass(frozen=True)
+class Result:
+    """`rewards` is each query's reciprocal rank, by split, id and answer."""
+
+    rewards: pd.Series
+    params: dict[str, Any]
+
+    @classmethod
+    def read(cls, revision: str, name: str) -> "Result":
+        paths = f"work/{name}/ranks.parquet", str(PARAMS)
+        try:
+            if revision == WORKSPACE:
+                stored, text = (Path(path).read_bytes() for path in paths)
+            else:
+                with Repo(rev=revision) as repo:
+                    stored, text = (repo.dvcfs.read_bytes(path) for path in paths)
+        except (DvcException, OSError):
+            raise InputError(
+                f"'{revision}' is no revision with results for {name}; run 'dvc repro' and commit dvc.lock, or 'dvc fetch --all-commits'"
+            ) from None
+        table, params = pq.ParquetFile(BytesIO(stored)).read(), YAML(typ="safe").load(text)
+        ranks = (
+            table.to_pandas().fillna({"answer": ""}).set_index(["split", "query_id", "answer"]).sort_index()[ENSEMBLE]
+        )
+        rewards = reciprocal_ranks(ranks.to_numpy(), float(table.schema.metadata[b"length"]))
+        used = {task: params[task] for task in TASKS if name in params["datasets"][task]}
+        if not used:
+            raise InputError(f"{name} is not in use in '{revision}', so its results there may be of other settings")
+        return cls(pd.Series(rewards, ranks.index), dict(_flat(used)))
+
+    def split(self, name: str) -> pd.Series:
+        return self.rewards[self.rewards.index.get_level_values("split") == name]
+
+
+def _line(split: str, before: pd.Series, after: pd.Series) -> str:
+    low, high = bootstrap_interval((after - before).to_numpy())
+    verdict = "better" if low > 0 else "worse" if high < 0 else "within noise"
+    change = f"{after.mean() - before.mean():+.5f}  [{low:+.5f}, {high:+.5f}]"
+    return f"  {split:<12} {before.mean():.5f} -> {after.mean():.5f}  {change}  {verdict}, {len(before):,} queries"
+
+
+def _report(name: str, revisions: tuple[str, str]) -> Iterator[str]:
+    before, after = (Result.read(revision, name) for revision in revisions)
+    paired = {split: (before.split(split), after.split(split)) for split in SPLITS}
+    paired = {split: pair for split, pair in paired.items() if len(pair[0]) and pair[0].index.equals(pair[1].index)}
+    if "validation" not in paired:
+        raise InputError(
+            f"{name}: the validation queries of {revisions[0]} and {revisions[1]} differ, so their MRRs cannot be paired; use the same data and prepare settings"
+        )
+    yield f"{name}: MRR from {revisions[0]} to {revisions[1]}, with the 95% interval of the paired difference"
+    yield _line("validation", *paired.pop("validation"))
+    if paired:
+        yield "Test labels, for the record; choose on validation:"
+        yield from (_line(split, *pair) for split, pair in paired.items())
+    changed = [key for key in before.params | after.params if before.params.get(key) != after.params.get(key)]
+    yield "Parameters that differ:" if changed else "No parameter differs."
+    yield from (f"  {key}: {before.params.get(key, '-')} -> {after.params.get(key, '-')}" for key in changed)
+
+
+def _refuse_stale(name: str) -> None:
+    with Repo() as repo:
+        scoring = [
+            stage.addressing
+            for stage in repo.index.stages
+            if any(str(out).endswith(f"{name}/ranks.parquet") for out in stage.outs)
+        ]
+        changes = repo.status(scoring, with_deps=True) if scoring else {}
+    if any("params.yaml" in str(change) or "stages/" in str(change) for change in changes.values()):
+        raise InputError(f"{name}: the workspace's results are older than its settings or code; run 'dvc repro' first")
+
+
+def main(arguments: Namespace) -> None:
+    revisions = arguments.before, arguments.after
+    for name in [checked_name(arguments.name)] if arguments.name else in_use():
+        if WORKSPACE in revisions:
+            _refuse_stale(name)
+        print("\n".join(_report(name, revisions)))

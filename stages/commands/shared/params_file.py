@@ -1,0 +1,55 @@
+"""Changing values in params.yaml while keeping its comments and all else."""
+
+import re
+from collections.abc import Mapping
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from stages.core.errors import InputError, nearest
+from stages.core.settings import PARAMS, read_params
+from stages.runner.schema import check_params
+
+PRESETS = Path("presets")
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    """A preset's values, by dotted key."""
+    known = [path.stem for path in PRESETS.glob("*.yaml")]
+    if name not in known:
+        raise InputError(f"no preset '{name}'; {nearest(name, known)}")
+    return YAML(typ="safe").load(PRESETS / f"{name}.yaml")
+
+
+def _on_one_line(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        value = CommentedMap(value) if isinstance(value, dict) else CommentedSeq(value)
+        value.fa.set_flow_style()
+    return value
+
+
+def edited(values: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The text of params.yaml with these dotted keys set, and its checked values."""
+    read_params()
+    yaml, before = YAML(), PARAMS.read_text(encoding="utf-8-sig")
+    yaml.preserve_quotes, yaml.width = True, 10_000
+    yaml.representer.add_representer(type(None), lambda own, _: own.represent_scalar("tag:yaml.org,2002:null", "null"))
+    document = yaml.load(before)
+    for key, value in values.items():
+        *parents, last = key.split(".")
+        node = document
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        if last not in node or node[last] != value:
+            node[last] = _on_one_line(value)
+    yaml.dump(document, text := StringIO())
+    # A comment inside a replaced value has lost its place, but not its words.
+    orphans = [
+        comment for comment in re.findall(r"(?:^|\s)(#.*\S)", before, re.MULTILINE) if comment not in text.getvalue()
+    ]
+    after = text.getvalue() + "".join(f"{comment}\n" for comment in orphans)
+    check_params(params := YAML(typ="safe").load(after))
+    return after, params

@@ -1,0 +1,1 @@
+"""What every step shares: settings, files, slates, scored lists and threads."""

@@ -1,0 +1,87 @@
+"""Writing outputs whole or not at all, and storing arrays without pickles."""
+
+import json
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+Arrays = dict[str, Any]
+"""Named NumPy arrays and SciPy CSR arrays: all that a fitted retriever or statistic may hold."""
+
+_CSR_PARTS = ("data", "indices", "indptr", "shape")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block finishes."""
+    scratch = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove(scratch)
+    try:
+        yield scratch
+        if path.is_dir():
+            remove(path)
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    with replacing(path) as scratch:
+        scratch.mkdir()
+        yield scratch
+
+
+def prune(folder: Path, keep: Collection[str]) -> None:
+    """Delete the outputs of models no longer in use: DVC would hash them but never push them."""
+    for path in list(folder.glob("*")):
+        if path.name not in keep:
+            remove(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    flat: dict[str, Any] = {}
+    for name, array in arrays.items():
+        if sparse.issparse(array):
+            flat |= {f"{name}:{part}": getattr(array, part) for part in _CSR_PARTS}
+        else:
+            flat[name] = array
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(path, allow_pickle=False, **flat)
+
+
+def read_arrays(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as stored:
+        arrays = dict(stored)
+    for name in [key.removesuffix(":indptr") for key in arrays if key.endswith(":indptr")]:
+        *parts, shape = (arrays.pop(f"{name}:{part}") for part in _CSR_PARTS)
+        arrays[name] = sparse.csr_array(tuple(parts), shape=tuple(shape))
+        # Kernels index with these numbers unchecked, and the file may be a teammate's.
+        arrays[name].check_format(full_check=True)
+    return arrays

@@ -1,0 +1,131 @@
+"""Operations on ragged rows: flat values cut into groups by an array of offsets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+
+
+@numba.njit(nogil=True, cache=True)
+def _ranks(values: np.ndarray, offsets: np.ndarray, share_ties: bool) -> np.ndarray:
+    # Counting vectorises, and beats sorting at the lengths that slates have.
+    ranks = np.empty(len(values), np.int32)
+    for group in range(len(offsets) - 1):
+        start = offsets[group]
+        own = values[start : offsets[group + 1]]
+        for row in range(len(own)):
+            value, ahead = own[row], np.int32(1)
+            for other in range(len(own)):
+                ahead = np.int32(ahead + (own[other] > value))
+            if not share_ties:
+                for other in range(row):
+                    ahead = np.int32(ahead + (own[other] == value))
+            ranks[start + row] = ahead
+    return ranks
+
+
+@numba.njit(nogil=True, cache=True)
+def _answer_ranks(scores: np.ndarray, labels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    ranks = np.zeros(len(offsets) - 1, np.int32)
+    for group in range(len(ranks)):
+        for row in range(offsets[group], offsets[group + 1]):
+            if labels[row]:
+                ranks[group] = 1
+                for other in range(offsets[group], offsets[group + 1]):
+                    ranks[group] += (scores[other] > scores[row]) | ((scores[other] == scores[row]) & (other < row))
+                break
+    return ranks
+
+
+def _comparable(values: np.ndarray) -> np.ndarray:
+    return np.fmax(values, -np.inf, dtype=np.float32)
+
+
+def spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The concatenation of `range(start, start + size)` for each pair."""
+    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Group `g` owns the rows `offsets[g]:offsets[g + 1]`."""
+
+    offsets: np.ndarray
+
+    @classmethod
+    def of_sizes(cls, sizes: np.ndarray) -> "Groups":
+        return cls(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each row's group."""
+        return self.spread(np.arange(len(self)))
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Each row's place in its group, from 0."""
+        return np.arange(self.offsets[-1]) - self.spread(self.offsets[:-1])
+
+    @cached_property
+    def from_end(self) -> np.ndarray:
+        """Each row's place counted from its group's end; the last row is 1."""
+        return self.spread(self.sizes) - self.positions
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Repeat one value a group into one value a row."""
+        return np.repeat(values, self.sizes)
+
+    def rows(self, chosen: np.ndarray | slice) -> np.ndarray:
+        """The rows of the `chosen` groups, in that order."""
+        return spans(self.offsets[:-1][chosen], self.sizes[chosen])
+
+    def where(self, kept: np.ndarray) -> "Groups":
+        """The groups left when only the rows of a mask are kept; some may be empty."""
+        return Groups(np.concatenate([[0], np.cumsum(kept)])[self.offsets])
+
+    def _reduce(self, how: np.ufunc, values: np.ndarray, empty: float) -> np.ndarray:
+        result = np.full(len(self), empty, np.result_type(values, np.float32))
+        filled = self.sizes > 0
+        result[filled] = how.reduceat(values, self.offsets[:-1][filled], dtype=result.dtype)
+        return result
+
+    def sum(self, values: np.ndarray) -> np.ndarray:
+        return self._reduce(np.add, values, 0)
+
+    def max(self, values: np.ndarray) -> np.ndarray:
+        return self._reduce(np.fmax, values, np.nan)
+
+    def min(self, values: np.ndarray) -> np.ndarray:
+        return self._reduce(np.fmin, values, np.nan)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """The mean of each group's values that are not NaN."""
+        known = ~np.isnan(values)
+        return ratio(self.sum(np.where(known, values, 0)), self.sum(known))
+
+    def ranks(self, values: np.ndarray, *, share_ties: bool = False) -> np.ndarray:
+        """Rank 1 is a group's highest value and NaN its lowest. Ties go to the earlier row, or share."""
+        return _ranks(_comparable(values), self.offsets, share_ties)
+
+    def order(self, values: np.ndarray) -> np.ndarray:
+        """The row numbers that sort each group from its highest value down."""
+        order = np.empty(len(values), np.int64)
+        order[self.spread(self.offsets[:-1]) + self.ranks(values) - 1] = np.arange(len(values))
+        return order
+
+    def answer_ranks(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The rank of each group's labelled row, or 0 where it has none."""
+        return _answer_ranks(_comparable(scores), np.array(labels, bool), self.offsets)
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """`top / bottom`, NaN where `bottom` is 0."""
+    return top / np.where(bottom == 0, np.nan, bottom)

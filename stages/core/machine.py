@@ -1,0 +1,35 @@
+"""What belongs to the machine and not to an experiment: read from the environment."""
+
+import os
+
+from stages.core.errors import InputError
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def threads() -> int:
+    """How many threads every library may use."""
+    given = os.environ.get("SHORTLIST_THREADS")
+    if not given:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not given.isdecimal() or int(given) < 1:
+        raise InputError(f"SHORTLIST_THREADS must be a whole number of 1 or more, not '{given}'")
+    return int(given)
+
+
+def limit_threads() -> None:
+    """Size the thread pools of libraries that read the environment when they are imported."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads())))
+
+
+def device() -> str:
+    """The PyTorch device that networks train on."""
+    return os.environ.get("SHORTLIST_DEVICE") or "cpu"
+
+
+def dask_address() -> str | None:
+    return os.environ.get("SHORTLIST_DASK") or None
+
+
+def optuna_url() -> str | None:
+    return os.environ.get("SHORTLIST_OPTUNA_URL") or None

@@ -1,0 +1,1 @@
+"""Ensemble: combine the rankers, then re-order and fill each list."""

@@ -1,0 +1,102 @@
+"""The ensemble step: fit or take the weights, and write the final lists."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+from pydantic import Field
+
+from stages.core.files import prune, replacing_folder, write_json
+from stages.core.folders import PARTS, Folders
+from stages.core.lists import Lists, find, text, writing
+from stages.core.parallel import in_threads, progress
+from stages.core.settings import Name, Strict, Weight, param, section
+from stages.ensemble import reorder
+from stages.ensemble.guests import GUESTS, aligned_scores
+from stages.ensemble.weights import Method, best_weights, combine, comparable, try_weights
+from stages.prepare.next_item.catalogue import Catalogue
+
+FOLDS = 5
+
+
+class Settings(Strict):
+    """With no `weights`, they are fitted on validation MRR."""
+
+    method: Method = "score"
+    weights: dict[Name, Weight] = Field(default_factory=dict)
+    guests: list[Name] = Field(default_factory=list)
+
+
+class Ensemble(Strict):
+    """All that turns the members' scores into final lists."""
+
+    method: Method
+    weights: dict[Name, Weight]
+    length: int | None
+    reorder: reorder.Settings
+
+    def members(self, scored: Sequence[Lists]) -> np.ndarray:
+        return comparable([lists.scores for lists in scored], scored[0].groups, self.method)
+
+    def combined(self, scored: Sequence[Lists]) -> Lists:
+        return scored[0].scored(combine(self.members(scored), np.array(list(self.weights.values()))))
+
+    def finish(self, combined: Lists, tails: Lists | None, catalogue: Catalogue | None) -> Lists:
+        return reorder.finish(combined, tails, self.length or np.inf, self.reorder, catalogue)
+
+
+def _shards(folders: Folders, rankers: list[str], guests: list[str], part: str) -> Iterator[tuple[Lists, ...]]:
+    """Each shard's scores from every member, row for row."""
+    own = [folders.scores / name / f"{part}.parquet" for name in rankers]
+    visiting = [aligned_scores(GUESTS / folders.root.name / name / f"{part}.parquet", own[0]) for name in guests]
+    return zip(*map(Lists.read_shards, own), *visiting, strict=True)
+
+
+def _fit(ensemble: Ensemble, scored: list[Lists], queries: Path) -> tuple[np.ndarray, Lists]:
+    """The weights, and validation scores in which no query had a say in its own weights."""
+    lists, members, known = scored[0], ensemble.members(scored), pq.ParquetFile(queries).read()
+    answers = text(known["answer"]).take(find(lists.query_ids, text(known["query_id"])))
+    tried, rewards = try_weights(members, lists.groups, lists.labels(answers))
+    folds, scores = np.arange(len(lists.groups)) % FOLDS, np.empty(len(lists.scores))
+    for fold in range(FOLDS):
+        rows = lists.groups.spread(folds == fold)
+        scores[rows] = combine(members[:, rows], best_weights(tried, rewards[:, folds != fold]))
+    return best_weights(tried, rewards), lists.scored(scores)
+
+
+def _write(path: Path, ensemble: Ensemble, folders: Folders, combined: Iterator[Lists]) -> None:
+    tails = Lists.read(folders.tails(path.stem)) if folders.tails(path.stem).exists() else None
+    catalogue = Catalogue.read(folders.prepared) if ensemble.reorder.diversity else None
+    with writing(path) as writer:
+        for lists in progress(
+            in_threads(lambda shard: ensemble.finish(shard, tails, catalogue), combined), "final lists"
+        ):
+            writer.write(lists)
+
+
+def make_ensemble(task: str, dataset: str) -> dict[str, float]:
+    """Write the final validation and test lists; return the members' weights."""
+    folders, settings = Folders.of(dataset), section(Settings, f"{task}.ensemble")
+    rankers = [*param(f"{task}.use.trees"), *param(f"{task}.use.networks")]
+    prune(folders.scores, rankers)
+    ending: dict[str, Any] = {"length": None, "reorder": reorder.Settings()}
+    if task == "next_item":
+        ending = {"length": param("next_item.list_length"), "reorder": section(reorder.Settings, "next_item.reorder")}
+    names = [*rankers, *settings.guests]
+    ensemble = Ensemble(
+        method=settings.method, weights={name: settings.weights.get(name, 0.0) for name in names}, **ending
+    )
+    shards = {part: _shards(folders, rankers, settings.guests, part) for part in PARTS}
+    scored = [Lists.concat(parts) for parts in zip(*shards["validation"], strict=True)]
+    if settings.weights:
+        validation = ensemble.combined(scored)
+    else:
+        weights, validation = _fit(ensemble, scored, folders.queries("validation"))
+        ensemble = ensemble.model_copy(update={"weights": dict(zip(names, weights.round(6).tolist(), strict=True))})
+    with replacing_folder(folders.ensemble) as folder:
+        write_json(folder / "ensemble.json", ensemble.model_dump())
+        _write(folder / "validation.parquet", ensemble, folders, iter([validation]))
+        _write(folder / "test.parquet", ensemble, folders, map(ensemble.combined, shards["test"]))
+    return ensemble.weights

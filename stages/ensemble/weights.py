@@ -1,0 +1,52 @@
+"""Weighted averages of rankers, and their weights fitted on MRR."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from stages.core.groups import Groups, ratio
+from stages.core.metrics import reciprocal_ranks
+from stages.core.parallel import in_threads
+
+Method = Literal["rank", "score"]
+TRIED = 200
+RESAMPLES = 100
+
+
+def comparable(scores: Sequence[np.ndarray], groups: Groups, method: Method) -> np.ndarray:
+    """Members x rows on one scale: negated ranks, or scores standardised within each slate. NaN comes last."""
+
+    def standardised(values: np.ndarray) -> np.ndarray:
+        centred = np.where(np.isnan(values), groups.spread(groups.min(values)), values).astype(np.float64)
+        centred -= groups.spread(groups.mean(centred))
+        return np.nan_to_num(ratio(centred, groups.spread(np.sqrt(groups.mean(centred**2)))))
+
+    return np.array(
+        [-groups.ranks(own, share_ties=True) if method == "rank" else standardised(own) for own in scores], np.float32
+    )
+
+
+def combine(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Summed term by term, since a matrix product rounds a row differently depending on its place."""
+    return sum((own * np.float32(weight) for own, weight in zip(members, weights, strict=True)), np.float32(0))
+
+
+def try_weights(members: np.ndarray, groups: Groups, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some weightings, the even one first, and each query's reciprocal rank under each."""
+    count = len(members)
+    tried = np.vstack(
+        [
+            np.full(count, 1 / count),
+            np.eye(count),
+            np.random.default_rng(0).dirichlet(np.ones(count), TRIED * (count > 1)),
+        ]
+    )
+    ranks = in_threads(lambda weights: groups.answer_ranks(combine(members, weights), labels), tried)
+    return tried, reciprocal_ranks(np.array(list(ranks)))
+
+
+def best_weights(tried: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    """The mean of the winners over resampled queries: the single best weighting mostly fits noise."""
+    counts = np.random.default_rng(0).poisson(1, (rewards.shape[1], RESAMPLES))
+    return tried[(rewards @ counts).argmax(0)].mean(0)

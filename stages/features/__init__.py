@@ -1,0 +1,1 @@
+"""Features: build the slates that rankers learn from and score."""

@@ -1,0 +1,1 @@
+"""Candidates and features for next-item queries."""

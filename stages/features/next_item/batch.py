@@ -1,0 +1,54 @@
+"""What a feature family sees: some sessions, their candidates and the retrievers' scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from stages.core.groups import Groups, ratio
+from stages.prepare.next_item.catalogue import Catalogue
+from stages.prepare.next_item.sessions import Sessions
+from stages.retrieve.shared.kernels import pair_products
+from stages.retrieve.shared.matrices import rows_of
+
+RECENT_VIEWS = 10
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`items` and each array of `scores` have a value for each slate row; `groups` cuts them by session."""
+
+    sessions: Sessions
+    catalogue: Catalogue
+    groups: Groups
+    items: np.ndarray
+    fused: np.ndarray
+    scores: dict[str, np.ndarray]
+
+    def of_item(self, values: np.ndarray, unknown: float = 0.0) -> np.ndarray:
+        """Each row's value, from one value for each item of the catalogue."""
+        return np.where(self.items < len(values), values[np.minimum(self.items, len(values) - 1)], unknown)
+
+    def attributes_of(self, view_weights: np.ndarray) -> sparse.csr_array:
+        """Sessions x attributes: the weighted sum over each session's views."""
+        return self.sessions.matrix(view_weights) @ self.catalogue.attributes
+
+    def overlap(self, profiles: sparse.csr_array) -> np.ndarray:
+        """For each row, the summed weight in its session's profile of the candidate's attributes."""
+        return pair_products(profiles, self.catalogue.attributes, self.groups.offsets, self.items)
+
+    @cached_property
+    def attribute_counts(self) -> np.ndarray:
+        return self.of_item(np.diff(self.catalogue.attributes.indptr).astype(np.float32))
+
+    def jaccard(self, view: np.ndarray) -> np.ndarray:
+        """Attribute Jaccard with the one view a session that a mask picks; NaN where it picks none."""
+        profiles = self.attributes_of(view)
+        shared, sizes = self.overlap(profiles), rows_of(profiles).sizes.astype(np.float32)
+        return ratio(shared, self.groups.spread(np.where(sizes > 0, sizes, np.nan)) + self.attribute_counts - shared)
+
+    @cached_property
+    def recent_jaccards(self) -> np.ndarray:
+        """Views x rows: the Jaccard with the last view, the one before it, and so on."""
+        return np.array([self.jaccard(self.sessions.groups.from_end == place + 1) for place in range(RECENT_VIEWS)])

@@ -1,0 +1,125 @@
+"""From sessions to slates, with one window's fitted models. The pipeline and `recommend` both use this."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from stages.core import plugins
+from stages.core.files import Arrays, read_arrays, write_arrays
+from stages.core.folders import Folders
+from stages.core.lists import Lists, text
+from stages.core.parallel import blocks
+from stages.core.slates import Slates
+from stages.features.next_item.batch import Batch
+from stages.features.next_item.blends import blend
+from stages.features.next_item.candidates import choose, first, passes_rules
+from stages.features.next_item.settings import Recipe
+from stages.prepare.next_item.catalogue import Catalogue
+from stages.prepare.next_item.history import History
+from stages.prepare.next_item.queries import Queries
+from stages.prepare.next_item.sessions import Sessions
+from stages.retrieve.shared.interface import Retriever
+from stages.retrieve.shared.kernels import look_up, top
+from stages.retrieve.shared.matrices import rows_of
+from stages.retrieve.shared.step import BATCH, as_lists, banned_views
+
+FAMILIES = "stages.features.next_item.families"
+_FILTER = "filter.npz"
+
+
+def fit_statistics(history: History, recipe: Recipe, folder: Path) -> np.ndarray:
+    """Store what the filter and the feature families learn from a history; return the allowed items."""
+    allowed = history.allowed & passes_rules(history.catalogue.ids, recipe.candidates)
+    popularity = history.count(1 / (1 + history.ages / 14), history.bought) + history.activity / 20
+    order = np.argsort(-popularity, kind="stable").astype(np.int32)
+    write_arrays(folder / _FILTER, {"allowed": allowed, "filling": order[allowed[order]], "seen": history.activity > 0})
+    for name in recipe.features:
+        family = plugins.load(FAMILIES, name)
+        write_arrays(folder / "families" / f"{name}.npz", family.fit(history) if hasattr(family, "fit") else {})
+    return allowed
+
+
+@dataclass(frozen=True)
+class Made:
+    """`tails` fill lists past the slate; `alone` holds each retriever's own list."""
+
+    slates: Slates
+    tails: Lists
+    alone: dict[str, Lists]
+    queries: pa.Table
+
+
+@dataclass(frozen=True)
+class Maker:
+    recipe: Recipe
+    catalogue: Catalogue
+    retrievers: dict[str, Retriever]
+    filter: Arrays
+    statistics: dict[str, Arrays]
+
+    @classmethod
+    def read(cls, folders: Folders, window: str, recipe: Recipe) -> "Maker":
+        folder = folders.statistics / window
+        return cls(
+            recipe,
+            Catalogue.read(folders.prepared),
+            Retriever.read_all(folders.retrievers, recipe.retrievers, window),
+            read_arrays(folder / _FILTER),
+            {name: read_arrays(folder / "families" / f"{name}.npz") for name in recipe.features},
+        )
+
+    def _retrieve(self, sessions: Sessions, repeatable: np.ndarray | None, alone: int) -> tuple:
+        scores = {name: retriever.score(sessions) for name, retriever in self.retrievers.items()}
+        scores |= {name: blend(scores, settings) for name, settings in self.recipe.blends.items()}
+        banned, propose = banned_views(sessions, self.catalogue.repeats), self.recipe.candidates.propose
+        ranked = {
+            name: top(matrix, count, self.filter["allowed"], banned)
+            for name, matrix in scores.items()
+            if (count := max(alone, propose.get(name, 0)))
+        }
+        slate, tail = choose(ranked, sessions, self.filter["filling"], repeatable, self.recipe)
+        found = {name: look_up(matrix, rows_of(slate).offsets, slate.indices) for name, matrix in scores.items()}
+        return slate, tail, found, {name: first(best, rows_of(best).positions < alone) for name, best in ranked.items()}
+
+    def _describe(self, queries: Queries) -> pa.Table:
+        sessions, latest = queries.sessions, queries.sessions.last(5)
+        views = pa.LargeListArray.from_arrays(latest.groups.offsets, queries.item_ids.take(latest.items))
+        return pa.table(
+            {
+                "query_id": queries.ids,
+                "split": text(queries.splits),
+                "answer": queries.answers,
+                "length": sessions.groups.sizes,
+                "cold": sessions.among(self.filter["seen"]).groups.sizes < sessions.groups.sizes,
+                "recent_items": views,
+            }
+        )
+
+    def make(self, queries: Queries, alone: int = 0) -> Made:
+        """Slates for the queries, and each retriever's own best `alone` items."""
+        repeatable = passes_rules(queries.item_ids, self.recipe.candidates) if self.catalogue.repeats else None
+        parts = [
+            self._retrieve(queries.sessions.take(block), repeatable, alone) for block in blocks(len(queries), BATCH)
+        ]
+        slates, tails, found, ranked = zip(*parts, strict=True)
+        slate, tail = sparse.vstack(slates, "csr"), sparse.vstack(tails, "csr")
+        scores = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
+        batch = Batch(queries.sessions, self.catalogue, rows_of(slate), slate.indices, slate.data, scores)
+        columns = (
+            column
+            for name, statistics in self.statistics.items()
+            for column in plugins.load(FAMILIES, name).features(batch, statistics)
+        )
+        return Made(
+            Slates.build(as_lists(queries, slate), columns, queries.answers),
+            as_lists(queries, tail),
+            {
+                name: as_lists(queries, sparse.vstack([part[name] for part in ranked], "csr"))
+                for name in scores
+                if alone
+            },
+            self._describe(queries),
+        )

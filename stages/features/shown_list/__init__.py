@@ -1,0 +1,1 @@
+"""Features for the items of shown lists."""

@@ -1,0 +1,93 @@
+"""The features step for shown lists: slates for every role, shard by shard."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stages.core.files import replacing_folder, write_json
+from stages.core.folders import PARTS, Folders
+from stages.core.lists import Lists, text, writing
+from stages.core.parallel import map_shards
+from stages.core.settings import param
+from stages.core.slates import Slates
+from stages.features.shown_list.batch import Batch
+from stages.prepare.shown_list.events import DEVICES, NO_ITEM, Events
+from stages.prepare.shown_list.properties import Properties
+from stages.prepare.shown_list.split import ROLES
+
+SHOWN_ORDER = "shown_order"
+_read_properties = lru_cache(maxsize=1)(Properties.read)
+
+
+def batch_of(events: Events, wanted: np.ndarray, catalogue: Path, properties: Properties) -> Batch:
+    """The clickouts within a mask over the events."""
+    return Batch(events, np.flatnonzero(wanted[events.clickouts]), properties, catalogue / "ledger")
+
+
+def slates_of(batch: Batch, families: list[str], answers: pa.Array | None = None) -> Slates:
+    """The pipeline and `recommend` both make slates here."""
+    ids = text(batch.events.table["query_id"].take(batch.at))
+    lists = Lists(ids, batch.groups, text(batch.shown.items), -batch.groups.positions.astype(np.float32))
+    return Slates.build(lists, (column for name in families for column in batch.family(name)), answers)
+
+
+def _describe(batch: Batch, slates: Slates, answers: pa.Array, part: str) -> pa.Table:
+    touches = np.stack(batch.touches[::-1], 1)
+    items = np.append(batch.events.item, NO_ITEM)[touches[touches >= 0]]
+    return pa.table(
+        {
+            "query_id": slates.lists.query_ids,
+            "split": text(np.full(len(slates), part)),
+            "answer": answers,
+            "length": batch.at - batch.starts,
+            "cold": batch.counted("shown", batch.shown.items[batch.groups.offsets[:-1]], per_query=True)["times"] == 0,
+            "device": text([*DEVICES, "other"]).take(batch.context("device")),
+            "recent_items": pa.LargeListArray.from_arrays(np.append(0, np.cumsum((touches >= 0).sum(1))), text(items)),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Shard:
+    events: Path
+    catalogue: Path
+    families: list[str]
+    slates: Path
+
+
+def make_shard(shard: Shard) -> dict[str, tuple[Lists, pa.Table]]:
+    """Write the slates of one shard's roles; return its validation and test lists and queries."""
+    events, found = Events(pq.ParquetFile(shard.events).read()), {}
+    roles = events.column("role")
+    for role in np.unique(roles[roles > 0]):
+        batch, part = batch_of(events, roles == role, shard.catalogue, _read_properties(shard.catalogue)), ROLES[role]
+        answers = text(events.table["answer"].take(batch.at))
+        slates = slates_of(batch, shard.families, answers)
+        (slates if part in PARTS else slates.answered()).write(shard.slates / part / shard.events.name)
+        if part in PARTS:
+            found[part] = slates.lists, _describe(batch, slates, answers, part)
+    return found
+
+
+def make_slates(dataset: str) -> None:
+    folders, families = Folders.of(dataset), param("shown_list.use.features")
+    _read_properties.cache_clear()
+    with replacing_folder(folders.statistics) as statistics:
+        write_json(statistics / "recipe.json", {"features": families})
+    with replacing_folder(folders.retrieved) as retrieved, replacing_folder(folders.slates) as slates:
+        shards = [
+            Shard(path, folders.prepared / "catalogue", families, slates)
+            for path in sorted((folders.prepared / "events").iterdir())
+        ]
+        made = list(map_shards(make_shard, shards, "slates"))
+        (slates / "queries").mkdir()
+        for part in PARTS:
+            own = [shard[part] for shard in made if part in shard]
+            pq.write_table(pa.concat_tables(queries for _, queries in own), slates / "queries" / f"{part}.parquet")
+            with writing(retrieved / SHOWN_ORDER / f"{part}.parquet") as writer:
+                for lists, _ in own:
+                    writer.write(lists)

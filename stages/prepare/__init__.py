@@ -1,0 +1,1 @@
+"""Prepare: check the raw files and cut time into windows."""

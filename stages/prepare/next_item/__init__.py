@@ -1,0 +1,1 @@
+"""Sessions, the catalogue and time windows for next-item data."""

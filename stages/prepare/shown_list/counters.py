@@ -1,0 +1,77 @@
+"""Running sums by key that can be read as of any moment."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numba
+import numpy as np
+
+_ARRAYS = ("keys", "offsets", "times", "sums")
+
+
+@numba.njit(nogil=True, cache=True)
+def _running_sums(
+    values: np.ndarray, order: np.ndarray, new_key: np.ndarray, closes: np.ndarray, sums: np.ndarray
+) -> None:
+    total, row = 0.0, 0
+    for place in range(len(order)):
+        total = values[order[place]] + (0.0 if new_key[place] else total)
+        if closes[place]:
+            sums[row] = total
+            row += 1
+
+
+@numba.njit(nogil=True, cache=True)
+def _last_before(
+    keys: np.ndarray, offsets: np.ndarray, times: np.ndarray, wanted: np.ndarray, moments: np.ndarray
+) -> np.ndarray:
+    rows = np.full(len(wanted), -1, np.int64)
+    # In key order, successive searches touch the same parts of a large table.
+    for query in range(len(wanted)):
+        place = np.searchsorted(keys, wanted[query])
+        if place < len(keys) and keys[place] == wanted[query]:
+            earlier = np.searchsorted(times[offsets[place] : offsets[place + 1]], moments[query])
+            if earlier:
+                rows[query] = offsets[place] + earlier - 1
+    return rows
+
+
+def write_counter(folder: Path, keys: np.ndarray, times: np.ndarray, values: dict[str, np.ndarray]) -> None:
+    """Store, for each key and second, the sums of `values` up to and including that second."""
+    order = np.lexsort((times, keys))
+    keys, times = keys[order], times[order].astype(np.uint32)
+    new_key = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+    closes = np.append(new_key[1:] | (times[1:] != times[:-1]), True)[: len(keys)]
+    offsets = np.append(0, np.cumsum(closes))[np.append(np.flatnonzero(new_key), len(keys))]
+    sums = np.empty(offsets[-1], [(name, np.float32) for name in values])
+    for name, column in values.items():
+        _running_sums(column.astype(np.float32), order, new_key, closes, sums[name])
+    folder.mkdir(parents=True)
+    for name, array in zip(_ARRAYS, (keys[new_key].astype(np.int64), offsets, times[closes], sums), strict=True):
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+
+
+@dataclass(frozen=True)
+class Counter:
+    """Memory-mapped, so that a shard reads only the pages it needs."""
+
+    keys: np.ndarray
+    offsets: np.ndarray
+    times: np.ndarray
+    sums: np.ndarray
+
+    @classmethod
+    def read(cls, folder: Path) -> "Counter":
+        return cls(
+            *(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False)) for name in _ARRAYS)
+        )
+
+    def before(self, keys: np.ndarray, moments: np.ndarray) -> np.ndarray:
+        """Each key's sums over events strictly earlier than its moment, as records."""
+        order, rows = np.argsort(keys), np.empty(len(keys), np.int64)
+        rows[order] = _last_before(
+            self.keys, self.offsets, self.times, keys[order].astype(np.int64), moments[order].astype(np.int64)
+        )
+        found = np.zeros(len(keys), self.sums.dtype)
+        found[rows >= 0] = self.sums[rows[rows >= 0]]
+        return found

@@ -1,0 +1,162 @@
+"""A shown-list log as flat arrays, in session order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
+
+from stages.core.groups import Groups
+
+ITEM_ACTIONS = {
+    "clickout item": "clickout",
+    "interaction item image": "image",
+    "interaction item info": "info",
+    "interaction item rating": "rating",
+    "interaction item deals": "deals",
+    "search for item": "item_search",
+}
+ACTIONS = ITEM_ACTIONS | {
+    "change of sort order": "sort",
+    "filter selection": "filter",
+    "search for destination": "destination_search",
+    "search for poi": "poi_search",
+}
+ACTION_CODES = {name: code for code, name in enumerate(ACTIONS.values())}
+CLICKOUT = ACTION_CODES["clickout"]
+DEVICES = ("mobile", "desktop", "tablet")
+SORT_ORDERS = (
+    "price only",
+    "price and recommended",
+    "distance only",
+    "distance and recommended",
+    "rating only",
+    "rating and recommended",
+    "our recommendations",
+    "interaction sort button",
+)
+NO_ITEM = -1
+
+
+def _code(column: str, values: tuple[str, ...]) -> str:
+    """SQL for a value's place in `values`; any other value comes after them."""
+    return f"coalesce(list_position({list(values)}, {column}) - 1, {len(values)})::TINYINT"
+
+
+def _hash(column: str) -> str:
+    """SQL for a key that needs no stored vocabulary and is the same in every release."""
+    return f"(md5_number_lower(coalesce({column}, '')) >> 1)::BIGINT"
+
+
+def encode(database: DuckDBPyConnection, source: str) -> None:
+    """Make the table `events`, from events with a `file` number. Steps can restart, so time orders first."""
+    database.execute(
+        f"""CREATE OR REPLACE TABLE sessions AS SELECT file, user_id, session_id, {_hash("user_id")} AS user,
+        (row_number() OVER (ORDER BY file, min(time), user_id, session_id) - 1)::INT AS session
+        FROM {source} GROUP BY file, user_id, session_id"""
+    )
+    database.execute(
+        f"""CREATE OR REPLACE TABLE events AS SELECT session, file, user, time // 1000 AS time, step,
+        {_code("action", tuple(ACTIONS))} AS action,
+        CASE WHEN action IN {tuple(ITEM_ACTIONS)} THEN greatest(TRY_CAST(reference AS INT), {NO_ITEM}) ELSE {NO_ITEM} END AS item,
+        query_id NOTNULL AND reference ISNULL AS masked,
+        {_code("lower(reference)", SORT_ORDERS)} AS sort_order, {_code("lower(device)", DEVICES)} AS device,
+        CASE WHEN query_id NOTNULL THEN {_hash("platform")} END AS platform,
+        CASE WHEN query_id NOTNULL THEN {_hash("city")} END AS city,
+        CASE WHEN query_id NOTNULL THEN string_split(filters, '|') END AS filters, query_id, shown, prices
+        FROM {source} JOIN sessions USING (file, user_id, session_id)"""
+    )
+
+
+def ordered(database: DuckDBPyConnection) -> pa.Table:
+    return database.sql(
+        "FROM events ORDER BY session, time, step, action, item, sort_order, query_id, shown"
+    ).to_arrow_table()
+
+
+def mix(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:
+    """One 64-bit key for a pair of keys."""
+    mixed = first.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(29))) + np.asarray(second).astype(np.uint64)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    return (mixed ^ (mixed >> np.uint64(32))).view(np.int64)
+
+
+def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted key first stands in `keys`, or -1."""
+    order = np.argsort(keys, kind="stable")
+    places = np.append(order, -1)[np.searchsorted(keys[order], wanted)]
+    return np.where(np.append(keys, 0)[places] == wanted, places, -1)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The lists of some clickouts. An item shown twice keeps its first place."""
+
+    groups: Groups
+    items: np.ndarray
+    prices: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Shown":
+        rows = self.groups.rows(chosen)
+        return Shown(Groups.of_sizes(self.groups.sizes[chosen]), self.items[rows], self.prices[rows])
+
+    @cached_property
+    def price_ranks(self) -> np.ndarray:
+        """1 for the cheapest."""
+        return self.groups.ranks(-self.prices, share_ties=True)
+
+    @cached_property
+    def signatures(self) -> np.ndarray:
+        """A key that is equal for lists of the same items in the same order."""
+        return np.diff(np.append(0, np.cumsum(mix(self.items, self.groups.positions)))[self.groups.offsets])
+
+    def rows_of(self, lists: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The row at which each of these lists shows the paired item, or -1."""
+        return locate(self.groups.owners << 32 | self.items, lists << 32 | items.astype(np.uint32))
+
+
+class Events:
+    """Whole sessions. Arrays have one value an event; `shown` has one list for each of `clickouts`."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+        self.time, self.action, self.item = self.column("time"), self.column("action"), self.column("item")
+        starts = np.flatnonzero(np.diff(self.column("session"), prepend=-1))
+        self.sessions = Groups(np.append(starts, len(table)))
+        self.clickouts = np.flatnonzero(self.action == CLICKOUT)
+
+    def column(self, name: str) -> np.ndarray:
+        column = self.table[name]
+        return np.array(column.fill_null(0) if column.null_count else column)
+
+    @cached_property
+    def shown(self) -> Shown:
+        lists = self.table.select(["shown", "prices"]).take(self.clickouts)
+        groups = Groups.of_sizes(np.array(pc.list_value_length(lists["shown"])))
+        every = Shown(groups, np.array(pc.list_flatten(lists["shown"])), np.array(pc.list_flatten(lists["prices"])))
+        kept = every.rows_of(groups.owners, every.items) == np.arange(len(every.items))
+        return Shown(groups.where(kept), every.items[kept], every.prices[kept])
+
+    @cached_property
+    def clicked_rows(self) -> np.ndarray:
+        """For each clickout, the row of `shown` that was clicked; -1 if masked or absent."""
+        return self.shown.rows_of(np.arange(len(self.clickouts)), self.item[self.clickouts])
+
+    def previous(self, kept: np.ndarray) -> np.ndarray:
+        """For each event, the latest earlier event of its session within a mask, or -1."""
+        latest = np.maximum.accumulate(np.where(kept, np.arange(len(kept)), -1))
+        latest = np.append(-1, latest[:-1])
+        return np.where(latest >= self.sessions.spread(self.sessions.offsets[:-1]), latest, -1)
+
+    @cached_property
+    def previous_touch(self) -> np.ndarray:
+        """For each event, the latest earlier one on any item."""
+        return self.previous(self.item != NO_ITEM)
+
+    @cached_property
+    def new_item(self) -> np.ndarray:
+        """Which events turn to another item than the one touched before."""
+        return (self.item != NO_ITEM) & (self.item != np.append(self.item, NO_ITEM)[self.previous_touch])

@@ -1,0 +1,1 @@
+"""Rank: tree and network rankers behind one interface, which knows only slates."""

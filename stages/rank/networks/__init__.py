@@ -1,0 +1,1 @@
+"""One file a network over slates, each with `Settings` and a `Ranker`."""

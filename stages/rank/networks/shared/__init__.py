@@ -1,0 +1,1 @@
+"""What the networks share: their inputs and their training."""

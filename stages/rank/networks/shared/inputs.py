@@ -1,0 +1,90 @@
+"""Input embedding (Volkovs et al. 2019, 3.2): features in forms that gradient descent can use."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from stages.core.files import Arrays
+from stages.core.slates import Feature
+
+LAMBDAS = np.linspace(-2, 3, 21)
+MAX_CODE = 255
+MAX_DEVIATIONS = 5
+
+
+def yeo_johnson(values: np.ndarray, power: float) -> np.ndarray:
+    logs = np.log1p(np.abs(values, dtype=np.float64))
+    above, below = (np.expm1(own * logs) / own if own else logs for own in (power, 2 - power))
+    return np.where(values >= 0, above, -below)
+
+
+def least_skewed_power(values: np.ndarray) -> float:
+    """The Yeo-Johnson lambda that leaves the least skew; 1, the identity, where none matters."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 3:
+        return 1.0
+
+    def skew(power: float) -> float:
+        centred = (changed := yeo_johnson(distinct, power)) - np.average(changed, weights=counts)
+        return abs(np.average(centred**3, weights=counts)) / (np.average(centred**2, weights=counts) ** 1.5 + 1e-300)
+
+    return float(min(LAMBDAS, key=skew))
+
+
+def fit_scaling(values: np.ndarray, features: Sequence[Feature]) -> Arrays:
+    """From a sample of features x rows. Ordinals enter both as numbers and as embeddings."""
+    known = [column[np.isfinite(column)] for column in values]
+    powers = [least_skewed_power(column) for column in known]
+    changed = [
+        yeo_johnson(column, power) if len(column) else np.zeros(1) for column, power in zip(known, powers, strict=True)
+    ]
+    deviations, kinds = np.array([column.std() for column in changed]), np.array([feature.kind for feature in features])
+    gaps = np.isnan(values)
+    # Many features are missing together; one flag serves them all.
+    flagged = np.isin(np.arange(len(values)), np.unique(np.packbits(gaps, 1), axis=0, return_index=True)[1])
+    return {
+        "powers": np.array(powers),
+        "means": np.array([column.mean() for column in changed]),
+        "deviations": deviations,
+        "numbers": (kinds != "category") & (deviations > 1e-9),
+        "flags": flagged & gaps.any(1) & ~gaps.all(1),
+        "codes": kinds != "number",
+        "signed": kinds == "ordinal",
+        "largest": np.array([min(np.abs(column).max(initial=0), MAX_CODE) for column in known]).astype(np.int64),
+        "per_query": np.array([feature.per_query for feature in features]),
+    }
+
+
+def scale(values: np.ndarray, scaling: Arrays, side: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The features of one `side` as rows x numbers and rows x signed codes; a missing code is past the largest."""
+    numbers = [
+        (yeo_johnson(values[row], scaling["powers"][row]) - scaling["means"][row]) / scaling["deviations"][row]
+        for row in np.flatnonzero(scaling["numbers"] & side)
+    ]
+    numbers = [np.nan_to_num(column.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)) for column in numbers]
+    dense = np.array([*numbers, *np.isnan(values[scaling["flags"] & side]), np.ones(values.shape[1])], np.float16)
+    coded, largest = values[scaling["codes"] & side], scaling["largest"][scaling["codes"] & side, None]
+    codes = np.where(np.isnan(coded), largest + 1, coded.clip(-largest, largest))
+    return np.ascontiguousarray(dense.T), np.ascontiguousarray(codes.T, np.int16)
+
+
+class Embed(nn.Module):
+    """Joins the numbers with `embed(x)` for categories and `sign(x) * embed(|x|)` for ordinals."""
+
+    def __init__(self, scaling: Arrays, side: np.ndarray, size: int) -> None:
+        super().__init__()
+        coded = scaling["codes"] & side
+        sizes = scaling["largest"][coded] + 2
+        self.starts = nn.Buffer(torch.from_numpy(np.cumsum(sizes) - sizes), persistent=False)
+        self.signed = nn.Buffer(torch.from_numpy(scaling["signed"][coded]), persistent=False)
+        self.table = nn.Parameter(0.1 * torch.randn(int(sizes.sum()), size))
+        self.width = int((scaling["numbers"] & side).sum() + (scaling["flags"] & side).sum() + 1 + coded.sum() * size)
+
+    def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        vectors = self.table.index_select(0, (codes.abs() + self.starts).flatten()).view(
+            *codes.shape, self.table.shape[1]
+        )
+        signs = torch.where(self.signed, codes.sign(), 1)
+        return torch.cat([numbers.to(vectors.dtype), (vectors * signs[..., None]).flatten(-2)], -1)

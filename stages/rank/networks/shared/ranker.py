@@ -1,0 +1,134 @@
+"""Training, storing and using a network over slates."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from stages.core.files import Arrays, read_arrays, write_arrays
+from stages.core.metrics import mrr
+from stages.core.parallel import blocks, in_threads, progress
+from stages.core.slates import Slates
+from stages.core.tensors import restore, start_training, weights_of
+from stages.rank.networks.shared.inputs import fit_scaling, scale
+from stages.rank.networks.shared.leaves import fit_projection, project
+from stages.rank.networks.shared.network import Encoded, ListEncoder, NetworkSettings, SlateNetwork, loss
+from stages.rank.shared.interface import Bag, BaseRanker, Lesson
+from stages.rank.shared.training import Rows
+
+SAMPLE_ROWS = 50_000
+SCORING_BATCH = 128
+CPU = torch.device("cpu")
+
+
+def _scores(network: nn.Module, encoded: Encoded, device: torch.device) -> np.ndarray:
+    with torch.no_grad():
+        batches = (encoded.padded(block, device) for block in blocks(len(encoded.groups), SCORING_BATCH))
+        return np.concatenate([network(batch)[batch.present].cpu().numpy() for batch in batches])
+
+
+@dataclass
+class NetworkRanker(BaseRanker):
+    """`arrays` holds the input scaling, the leaf projection and the weights."""
+
+    settings: NetworkSettings
+    trees: Bag | None = None
+    arrays: Arrays = field(default_factory=dict)
+
+    @staticmethod
+    @abstractmethod
+    def encoder(settings: Any) -> ListEncoder: ...
+
+    def _build(self) -> SlateNetwork:
+        return SlateNetwork(self.encoder(self.settings), self.arrays, self.settings)
+
+    @cached_property
+    def network(self) -> Any:
+        return restore(self._build(), self.arrays)
+
+    def encode(self, slates: Slates) -> Encoded:
+        per_query = self.arrays["per_query"]
+        numbers, codes = scale(slates.values, self.arrays, ~per_query)
+        if self.trees:
+            leaves = project(self.trees.members[0].leaves(slates), self.arrays)
+            numbers = np.concatenate([numbers, leaves], axis=1, dtype=np.float16)
+        queries = scale(slates.values[:, slates.groups.offsets[:-1]], self.arrays, per_query)
+        return Encoded(slates.groups, (numbers, codes), queries, slates.labels)
+
+    def _encode_shards(self, rows: Rows) -> list[Encoded]:
+        def encode(number: int) -> list[Encoded]:
+            slates = rows.load_shard(number)
+            return [self.encode(slates)] if len(slates) else []
+
+        return [shard for found in in_threads(encode, range(len(rows.shards))) for shard in found]
+
+    def _fit_inputs(self, rows: Rows) -> None:
+        sample = replace(rows, share=rows.share * min(SAMPLE_ROWS / rows.count(), 1)).load()
+        self.arrays = fit_scaling(sample.values, sample.features)
+        if self.trees:
+            self.arrays |= fit_projection(
+                self.trees.members[0].leaves(sample), self.settings.leaf_size, self.settings.seed
+            )
+
+    def _train(self, shards: list[Encoded], held: list[Encoded]) -> None:
+        settings, device = self.settings, start_training(self.settings.seed)
+        network, random = self._build().to(device), np.random.default_rng(settings.seed)
+        optimiser = torch.optim.AdamW(
+            network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        )
+        steps = sum(len(shard.groups) for shard in shards) / settings.batch
+        # Averaging over about an epoch does the work of a decaying rate, and every epoch ends with a usable model.
+        averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / np.clip(steps, 1, 1000))).eval()
+        best = -1.0
+        for epoch in range(1, settings.rounds + 1):
+            batches = [
+                (shard, order[block])
+                for shard in shards
+                for order in [random.permutation(len(shard.groups))]
+                for block in blocks(len(order), settings.batch)
+            ]
+            for turn in progress(random.permutation(len(batches)), f"epoch {epoch} of {settings.rounds}"):
+                batch = batches[turn][0].padded(batches[turn][1], device)
+                optimiser.zero_grad()
+                loss(network(batch), batch, settings.objective).backward()
+                optimiser.step()
+                averaged.update_parameters(network)
+            ranks = [shard.groups.answer_ranks(_scores(averaged, shard, device), shard.labels) for shard in held]
+            if (reached := mrr(np.concatenate(ranks)) if held else epoch) > best:
+                best, self.arrays = reached, self.arrays | weights_of(averaged.module) | {"epochs": np.array(epoch)}
+            elif epoch - self.rounds >= settings.early_stopping:
+                break
+
+    @classmethod
+    def fit(cls, lesson: Lesson, settings: NetworkSettings) -> Self:
+        ranker = cls(settings, Bag.read(lesson.trees[settings.leaves]) if settings.leaves else None)
+        ranker._fit_inputs(lesson.rows)
+        ranker._train(
+            ranker._encode_shards(lesson.rows), ranker._encode_shards(lesson.stopping) if lesson.stopping else []
+        )
+        return ranker
+
+    @classmethod
+    def read(cls, folder: Path, settings: NetworkSettings) -> Self:
+        return cls(
+            settings, Bag.read(folder / "trees") if settings.leaves else None, read_arrays(folder / "network.npz")
+        )
+
+    def write(self, folder: Path) -> None:
+        write_arrays(folder / "network.npz", self.arrays)
+        if self.trees:
+            self.trees.write(folder / "trees")
+
+    def predict(self, slates: Slates) -> np.ndarray:
+        torch.set_num_threads(1)
+        return _scores(self.network, self.encode(slates), CPU)
+
+    @property
+    def rounds(self) -> int:
+        return int(self.arrays["epochs"])

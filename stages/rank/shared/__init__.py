@@ -1,0 +1,1 @@
+"""What all rankers share: their interface, their training data and the step that fits them."""

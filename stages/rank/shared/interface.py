@@ -1,0 +1,121 @@
+"""The ranker interface. A ranker is a file in `trees/` or `networks/` with `Settings` and `Ranker`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from stages.core import plugins
+from stages.core.errors import InputError
+from stages.core.files import read_json, write_json
+from stages.core.settings import Count, Name, Positive, Tunable, Whole, parse
+from stages.core.slates import Slates
+from stages.rank.shared.training import Rows
+
+GROUPS = ("trees", "networks")
+
+
+class RankerSettings(Tunable):
+    """`rounds` are trees or epochs. `early_stopping` is the rounds to wait for a better MRR; 0 never stops."""
+
+    kind: Name
+    objective: Literal["pointwise", "listwise"] = "pointwise"
+    rounds: Count = 200
+    learning_rate: Positive = 0.05
+    early_stopping: Whole = 0
+    folds: Count = 1
+    negatives: Whole = 0
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one fit gets: rows to learn, rows to stop early on, and the tree rankers fitted on the same part."""
+
+    rows: Rows
+    stopping: Rows | None
+    trees: Mapping[str, Path]
+
+
+class BaseRanker(ABC):
+    @classmethod
+    @abstractmethod
+    def fit(cls, lesson: Lesson, settings: Any) -> Self: ...
+
+    @classmethod
+    @abstractmethod
+    def read(cls, folder: Path, settings: Any) -> Self: ...
+
+    @abstractmethod
+    def write(self, folder: Path) -> None:
+        """Store the model in its library's own format or as arrays, never as a pickle."""
+
+    @abstractmethod
+    def predict(self, slates: Slates) -> np.ndarray:
+        """A score for each row, on one thread: shards run side by side."""
+
+    @property
+    @abstractmethod
+    def rounds(self) -> int:
+        """The rounds kept, which a refit repeats."""
+
+    def gains(self) -> np.ndarray | None:
+        """Each feature's importance, if the model can tell."""
+        return None
+
+    def inspect(self, slates: Slates) -> dict[str, Any]:
+        """Anything about the model, shown on some validation slates, that the report can draw."""
+        return {}
+
+    def leaves(self, slates: Slates) -> np.ndarray:
+        """Rows x trees: the leaf that each row reaches."""
+        raise InputError("this kind of ranker has no leaves")
+
+
+def parse_ranker(group: str, values: Any, key: str) -> RankerSettings:
+    kind = values.get("kind", "") if isinstance(values, Mapping) else ""
+    return parse(plugins.load(f"stages.rank.{group}", str(kind), f"{key}.kind").Settings, values, key)
+
+
+@dataclass(frozen=True)
+class Bag:
+    """One ranker's models, one a fold, whose scores are averaged."""
+
+    group: str
+    settings: RankerSettings
+    names: list[str]
+    members: list[BaseRanker]
+
+    def predict(self, slates: Slates) -> np.ndarray:
+        if slates.names != self.names:
+            raise InputError("the model was trained on other features than this code makes; run 'dvc repro'")
+        if not len(slates.labels):
+            return np.empty(0, np.float32)
+        return np.mean([member.predict(slates) for member in self.members], axis=0, dtype=np.float64).astype(np.float32)
+
+    def gain_shares(self) -> dict[str, float]:
+        gains = [found for member in self.members if (found := member.gains()) is not None]
+        total = np.sum(gains, axis=0)
+        return dict(zip(self.names, (total / max(total.sum(), 1e-30)).tolist(), strict=True)) if gains else {}
+
+    def write(self, folder: Path) -> None:
+        settings = self.settings.model_dump(exclude={"tune"})
+        write_json(folder / "ranker.json", {"group": self.group, "settings": settings, "features": self.names})
+        for fold, member in enumerate(self.members):
+            (folder / f"fold{fold}").mkdir()
+            member.write(folder / f"fold{fold}")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Bag":
+        stored = read_json(folder / "ranker.json")
+        group = GROUPS[GROUPS.index(stored["group"])]
+        settings = parse_ranker(group, stored["settings"], folder.parent.name)
+        ranker = plugins.load(f"stages.rank.{group}", settings.kind).Ranker
+        return cls(
+            group,
+            settings,
+            stored["features"],
+            [ranker.read(folder / f"fold{fold}", settings) for fold in range(settings.folds)],
+        )

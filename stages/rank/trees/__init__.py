@@ -1,0 +1,1 @@
+"""One file a tree library, each with `Settings` and a `Ranker`."""

@@ -1,0 +1,107 @@
+"""LightGBM: binary log loss, or a listwise softmax or LambdaRank."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import lightgbm
+import numpy as np
+from pydantic import Field
+
+from stages.core import machine
+from stages.core.parallel import progress
+from stages.core.settings import Count, Share, Weight
+from stages.core.slates import Slates
+from stages.rank.shared.interface import BaseRanker, Lesson, RankerSettings
+from stages.rank.trees.shared.forest import Forest
+from stages.rank.trees.shared.softmax import softmax_gradients
+
+
+class Settings(RankerSettings):
+    list_loss: Literal["softmax", "lambdarank"] = "softmax"
+    num_leaves: Annotated[int, Field(ge=2, le=4096)] = 15
+    max_depth: Count = 10
+    min_data_in_leaf: Count = 100
+    feature_fraction: Share = 0.5
+    bagging_fraction: Share = 1.0
+    lambda_l1: Weight = 0.0
+    lambda_l2: Weight = 10.0
+    max_bin: Annotated[int, Field(ge=2)] = 63
+    extra_trees: bool = False
+    lambdarank_truncation_level: Count = 10
+
+
+def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
+    objective: Any = "binary" if settings.objective == "pointwise" else settings.list_loss
+    if objective == "softmax":
+
+        def objective(scores: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
+            return softmax_gradients(scores, train.labels, train.groups)
+
+    return settings.model_dump(exclude={*RankerSettings.model_fields, "list_loss"}) | {
+        "objective": objective,
+        "learning_rate": settings.learning_rate,
+        "bagging_freq": int(settings.bagging_fraction < 1),  # Without it, bagging_fraction is ignored.
+        "metric": "None",
+        "seed": settings.seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": machine.threads(),
+        "verbosity": -1,
+    }
+
+
+def _dataset(slates: Slates, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+    return lightgbm.Dataset(
+        slates.values.T,
+        slates.labels.astype(np.float32),
+        reference,
+        group=slates.groups.sizes,
+        feature_name=slates.names,
+    )
+
+
+@dataclass
+class Ranker(BaseRanker):
+    booster: lightgbm.Booster
+
+    @classmethod
+    def fit(cls, lesson: Lesson, settings: Settings) -> Self:
+        train, ticks = lesson.rows.load(), iter(progress(range(settings.rounds), "trees"))
+        data = _dataset(train)
+        options: dict[str, Any] = {"callbacks": [lambda _: next(ticks)]}
+        if lesson.stopping:
+            held = lesson.stopping.load()
+            options |= {
+                "valid_sets": [_dataset(held, data)],
+                "feval": lambda scores, _: ("mrr", held.mrr(scores), True),
+            }
+            options["callbacks"].append(lightgbm.early_stopping(settings.early_stopping, verbose=False))
+        booster = lightgbm.train(_parameters(settings, train), data, settings.rounds, **options)
+        # The text holds only the trees up to the best round.
+        return cls(lightgbm.Booster(model_str=booster.model_to_string()))
+
+    @classmethod
+    def read(cls, folder: Path, settings: Settings) -> Self:
+        return cls(lightgbm.Booster(model_file=folder / "model.txt"))
+
+    def write(self, folder: Path) -> None:
+        self.booster.save_model(folder / "model.txt")
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest.of_text(self.booster.model_to_string())
+
+    def predict(self, slates: Slates) -> np.ndarray:
+        return self._forest.predict(slates.values)
+
+    @property
+    def rounds(self) -> int:
+        return self.booster.num_trees()
+
+    def gains(self) -> np.ndarray:
+        return self.booster.feature_importance("gain")
+
+    def leaves(self, slates: Slates) -> np.ndarray:
+        return np.asarray(self.booster.predict(slates.values.T, pred_leaf=True, num_threads=1))

@@ -1,0 +1,1 @@
+"""Reading files as people have them, and refusing wrong ones in one line."""

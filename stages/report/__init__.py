@@ -1,0 +1,1 @@
+"""Report: the analyses, their plots and the page that shows them."""

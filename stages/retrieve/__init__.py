@@ -1,0 +1,1 @@
+"""Retrieve: one file a retriever, each with `Settings`, `fit` and `score`."""

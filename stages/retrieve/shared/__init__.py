@@ -1,0 +1,1 @@
+"""What retrievers share: their interface, sparse kernels and the step that fits them."""

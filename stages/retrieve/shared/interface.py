@@ -1,0 +1,72 @@
+"""The retriever interface.
+
+A retriever is a file in `stages/retrieve` with three names:
+
+- `Settings`, a subclass of `RetrieverSettings`;
+- `fit(history, settings) -> Arrays`;
+- `score(model, sessions, settings) -> csr_array` of sessions x items, with an entry for each item it scores.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from scipy import sparse
+
+from stages.core import plugins
+from stages.core.files import Arrays, read_arrays, read_json, write_arrays, write_json
+from stages.core.settings import Name, Tunable, parse
+from stages.prepare.next_item.history import History
+from stages.prepare.next_item.sessions import Sessions
+
+PACKAGE = "stages.retrieve"
+
+
+class RetrieverSettings(Tunable):
+    """`variants` names further retrievers of the same kind, each by the settings that differ."""
+
+    variants: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+
+def instances(kind: str, values: Mapping[str, Any] | None) -> dict[str, RetrieverSettings]:
+    """The settings of a retriever and of its variants, by name."""
+    key, shape = f"next_item.retrievers.{kind}", plugins.load(PACKAGE, kind, "next_item.use.retrievers").Settings
+    variants = parse(shape, values, key).variants
+    own = {name: value for name, value in (values or {}).items() if name != "variants"}
+    inherited = {name: value for name, value in own.items() if name != "tune"}
+    return {kind: parse(shape, own, key)} | {
+        name: parse(shape, inherited | changes, f"{key}.variants.{name}") for name, changes in variants.items()
+    }
+
+
+@dataclass(frozen=True)
+class Retriever:
+    """A fitted retriever."""
+
+    kind: str
+    settings: RetrieverSettings
+    model: Arrays
+
+    @classmethod
+    def fit(cls, kind: str, settings: RetrieverSettings, history: History) -> "Retriever":
+        return cls(kind, settings, plugins.load(PACKAGE, kind).fit(history, settings))
+
+    def score(self, sessions: Sessions) -> sparse.csr_array:
+        return plugins.load(PACKAGE, self.kind).score(self.model, sessions, self.settings)
+
+    def write(self, folder: Path, name: str) -> None:
+        write_arrays(folder / f"{name}.npz", self.model)
+        write_json(folder / f"{name}.json", self.settings.model_dump(exclude={"tune", "variants"}))
+
+    @classmethod
+    def read_all(cls, retrievers: Path, kinds: list[str], window: str) -> dict[str, "Retriever"]:
+        """The retrievers of these kinds and their variants, as fitted for a window."""
+        return {
+            path.stem: cls(
+                kind, plugins.load(PACKAGE, kind).Settings(**read_json(path)), read_arrays(path.with_suffix(".npz"))
+            )
+            for kind in kinds
+            for path in sorted((retrievers / kind / window).glob("*.json"))
+        }

@@ -1,0 +1,121 @@
+"""Item-to-item tables: each item's best neighbours, and sessions scored from their views' rows."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from stages.core.files import Arrays
+from stages.core.groups import Groups
+from stages.core.parallel import in_threads, progress
+from stages.core.settings import Count, Positive, Weight
+from stages.prepare.next_item.history import History
+from stages.prepare.next_item.sessions import Sessions, csr
+from stages.retrieve.shared.interface import RetrieverSettings
+from stages.retrieve.shared.kernels import multiply, top
+from stages.retrieve.shared.matrices import rows_of, scale_columns, unit_rows, with_values
+
+MAX_ENTRIES = 50_000_000
+_BLOCK_WORK = 2_000_000
+
+
+class ViewSettings(RetrieverSettings):
+    """The view `p` places from the end weighs `attention ** dwell_power / p ** position_power`."""
+
+    views: Count = 1
+    position_power: Weight = 1.0
+    dwell_power: Weight = 0.0
+
+
+class TableSettings(ViewSettings):
+    neighbours: Annotated[int, Field(ge=1, le=5000)] = 1000
+
+
+class RatingSettings(RetrieverSettings):
+    purchase_weight: Positive = 2.0
+    max_rating: Positive = 3.0
+
+
+def view_weights(sessions: Sessions, known: np.ndarray, settings: ViewSettings) -> sparse.csr_array:
+    """Sessions x items, rows summing to 1. Unknown views are skipped, so an earlier one stands in."""
+    kept = np.append(known, False)[sessions.codes]
+    views = sessions.where(kept)
+    place = views.groups.from_end
+    weights = (
+        (place <= settings.views) * sessions.attention[kept] ** settings.dwell_power / place**settings.position_power
+    )
+    return views.matrix(weights / views.groups.spread(views.groups.sum(weights)))
+
+
+def score(model: Arrays, sessions: Sessions, settings: ViewSettings) -> sparse.csr_array:
+    """The weighted mean of the table's rows for the session's last views."""
+    table = model["table"]
+    return multiply(view_weights(sessions, table.indptr[1:] > table.indptr[:-1], settings), table)
+
+
+def build_table(
+    rows: Callable[[slice], sparse.csr_array], work: np.ndarray, allowed: np.ndarray, neighbours: int
+) -> sparse.csr_array:
+    """Keep the best `allowed` neighbours, other than the item itself, from blocks of rows of about equal `work`."""
+    while np.minimum(work, neighbours).sum() > MAX_ENTRIES and neighbours > 1:
+        neighbours //= 2
+    total = np.cumsum(work, dtype=np.float64)
+    step = min(_BLOCK_WORK, total[-1] / 8 + 1)
+    edges = np.unique([0, *np.searchsorted(total, np.arange(step, total[-1], step)), len(work)])
+
+    def best(block: slice) -> sparse.csr_array:
+        size = block.stop - block.start
+        themselves = csr(np.ones(size), np.arange(block.start, block.stop), np.arange(size + 1), len(allowed))
+        return top(rows(block), neighbours, allowed, themselves)
+
+    spans = [slice(*pair) for pair in pairwise(edges)]
+    return sparse.vstack(list(progress(in_threads(best, spans), "item neighbours", len(spans))), format="csr")
+
+
+def product_work(left: sparse.csr_array, right: sparse.csr_array) -> np.ndarray:
+    """How many multiplications each row of `left @ right` takes."""
+    return rows_of(left).sum(np.diff(right.indptr)[left.indices])
+
+
+def product_table(left: sparse.csr_array, right: sparse.csr_array, allowed: np.ndarray, neighbours: int) -> Arrays:
+    right = scale_columns(right, allowed)
+    return {
+        "table": build_table(lambda block: multiply(left[block], right), product_work(left, right), allowed, neighbours)
+    }
+
+
+def ratings(history: History, settings: RatingSettings) -> sparse.csr_array:
+    """Sessions x items: views count 1 and the purchase more, summed up to a cap."""
+    summed = history.sessions.matrix(np.where(history.bought, settings.purchase_weight, 1.0))
+    return with_values(summed, np.minimum(summed.data, settings.max_rating))
+
+
+def cosine_table(history: History, settings: RatingSettings, neighbours: int) -> Arrays:
+    items = unit_rows(ratings(history, settings).T.tocsr())
+    return product_table(items, items.T.tocsr(), history.allowed, neighbours)
+
+
+def pair_table(
+    history: History, weigh: Callable[[np.ndarray, np.ndarray], np.ndarray], neighbours: int
+) -> sparse.csr_array:
+    """Sum `weigh(source events, target events)` over the pairs of events that share a session."""
+    sessions = history.sessions
+    events = np.argsort(sessions.items, kind="stable")
+    by_item = Groups.of_sizes(np.bincount(sessions.items, minlength=history.item_count))
+    owners = sessions.groups.owners[events]
+    every_item = sparse.eye_array(history.item_count, format="csr", dtype=np.float32)
+
+    def rows(block: slice) -> sparse.csr_array:
+        offsets = by_item.offsets[block.start : block.stop + 1]
+        own = slice(offsets[0], offsets[-1])
+        pairs = Groups.of_sizes(sessions.groups.sizes[owners[own]])
+        sources, targets = pairs.spread(events[own]), sessions.groups.rows(owners[own])
+        weights = weigh(sources, targets)
+        unsummed = csr(weights, sessions.items[targets], pairs.offsets[offsets - offsets[0]], history.item_count)
+        unsummed.eliminate_zeros()
+        return multiply(unsummed, every_item)
+
+    return build_table(rows, by_item.sum(sessions.groups.sizes[owners]), history.allowed, neighbours)

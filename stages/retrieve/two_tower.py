@@ -1,0 +1,49 @@
+"""Two towers (Kraus 2023, 1.3.7): ReLU networks map a session and an item to unit vectors.
+
+An item's input is its id and attributes; a session's is its last view and the 1/p-weighted mean of its views.
+Training is a softmax over sampled negatives, weighted by the target's rating.
+"""
+
+from functools import partial
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from stages.core.settings import Count, Positive
+from stages.retrieve.shared import neural
+from stages.retrieve.shared.examples import KINDS
+
+
+class Settings(neural.NetworkSettings):
+    layers: Count = 2
+    purchase_weight: Positive = 2.0
+
+
+def _tower(inputs: int, settings: Settings) -> nn.Module:
+    widths = [inputs] + [2 * settings.width] * (settings.layers - 1)
+    hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair, bias=False), nn.ReLU())]
+    return nn.Sequential(*hidden, nn.Linear(widths[-1], settings.width, bias=False))
+
+
+class Towers(neural.Encoder):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(settings.dropout)
+        self.sessions = _tower(2 * settings.width + KINDS, settings)
+        self.items = _tower(settings.width, settings)
+
+    def forward(self, views: Tensor, present: Tensor, dwell: Tensor, kinds: Tensor) -> Tensor:
+        weights = present / torch.arange(1, present.shape[1] + 1, device=views.device, dtype=views.dtype)
+        mean = (views * (weights / weights.sum(1, keepdim=True))[:, :, None]).sum(1)
+        return self.sessions(
+            torch.cat([self.dropout(views[:, 0]), self.dropout(mean), functional.one_hot(kinds, KINDS)], 1)
+        )
+
+    def item_tower(self, items: Tensor) -> Tensor:
+        return functional.normalize(self.items(items), dim=1)
+
+
+fit = partial(neural.fit, build=Towers)
+score = partial(neural.score, build=Towers)

@@ -1,0 +1,37 @@
+"""Word2vec over sessions, with gensim (Kraus 2023, 3.4.6.4)."""
+
+import numpy as np
+
+from stages.core.files import Arrays
+from stages.core.settings import Count
+from stages.prepare.next_item.history import History
+from stages.retrieve.shared import tables, vectors
+
+
+class Settings(tables.ViewSettings):
+    size: Count = 64
+    window: Count = 4
+    epochs: Count = 10
+    negatives: Count = 5
+    skip_gram: bool = True
+
+
+def fit(history: History, settings: Settings) -> Arrays:
+    from gensim.models import Word2Vec
+
+    sentences = [part.tolist() for part in np.split(history.sessions.items, history.sessions.groups.offsets[1:-1])]
+    model = Word2Vec(
+        sentences,
+        vector_size=settings.size,
+        window=settings.window,
+        epochs=settings.epochs,
+        negative=settings.negatives,
+        sg=int(settings.skip_gram),
+        min_count=1,
+        seed=settings.seed,
+        workers=1,  # With more, the order of updates differs from run to run.
+    )
+    return vectors.vector_model(history, np.array(model.wv.index_to_key), model.wv.vectors)
+
+
+score = vectors.score

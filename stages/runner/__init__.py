@@ -1,0 +1,1 @@
+"""Running a step: check params.yaml, then execute its notebook with papermill."""

@@ -1,0 +1,1 @@
+"""Score: the only step that reads test labels."""

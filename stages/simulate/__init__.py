@@ -1,0 +1,29 @@
+"""Simulated data sets in the official formats: one file a competition, with `write(folder, scale, seed)`."""
+
+from pathlib import Path
+
+from stages.competitions import SIMULATED, data_folder
+from stages.core import plugins
+from stages.core.files import replacing_folder, write_json
+from stages.core.settings import Name, Positive, Strict, Whole, section
+
+
+class Settings(Strict):
+    """`scale` 1 is the size of the real data."""
+
+    competition: Name
+    scale: Positive = 1.0
+    seed: Whole = 0
+
+
+def simulate(settings: Settings, target: Path) -> dict[str, int]:
+    """Write the files, marked as simulated; return their sizes in bytes."""
+    simulator = plugins.load(__name__, settings.competition)
+    with replacing_folder(target) as folder:
+        simulator.write(folder, settings.scale, settings.seed)
+        write_json(folder / SIMULATED, settings.model_dump())
+    return {path.name: path.stat().st_size for path in sorted(target.iterdir())}
+
+
+def simulate_demo(dataset: str) -> dict[str, int]:
+    return simulate(section(Settings, f"simulate.{dataset}"), data_folder(dataset))

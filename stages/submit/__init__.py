@@ -1,0 +1,1 @@
+"""Submit: write the submission files, and gather the models that made them."""
