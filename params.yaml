@@ -14,7 +14,7 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
   use:  # Only what is named here runs. Each name has its settings further down.
     retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru]
     blends: []
-    features: [retrievers, relative, item, recency, session, content, agreement, dwell, repeats]
+    features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats]
     trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
     networks: []
   list_length: 100
@@ -48,9 +48,9 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
     rp3beta: {alpha: 0.6, beta: 0.22}
     vstan: {neighbours: 500}
     graph: {size: 192}
-    two_tower: {epochs: 3, negatives: 512}
-    session_network: {epochs: 3, negatives: 512}
-    gru: {epochs: 2, negatives: 512}
+    two_tower: {epochs: 4}
+    session_network: {epochs: 3}
+    gru: {epochs: 2}
 
   blends:  # Min-max scaled sums of retrievers.
     similarity_ensemble:

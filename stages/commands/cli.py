@@ -79,6 +79,7 @@ def run(workspace: Path | None, kit: Path) -> None:
     arguments.kit, arguments.invoked_in = kit, Path.cwd()
     try:
         machine.limit_threads()
+        machine.keep_freed_memory()
         if workspace:
             os.chdir(workspace)
         elif arguments.command not in _ANYWHERE:

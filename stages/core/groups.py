@@ -111,6 +111,12 @@ class Groups:
         known = ~np.isnan(values)
         return ratio(self.sum(np.where(known, values, 0)), self.sum(known))
 
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        """Standard deviations above the group's mean; NaN where its values are all equal."""
+        centred = values - self.spread(self.mean(values))
+        deviation = np.sqrt(self.mean(centred**2)) * (self.max(values) > self.min(values))
+        return ratio(centred, self.spread(deviation))
+
     def ranks(self, values: np.ndarray, *, share_ties: bool = False) -> np.ndarray:
         """Rank 1 is a group's highest value and NaN its lowest. Ties go to the earlier row, or share."""
         return _ranks(_comparable(values), self.offsets, share_ties)

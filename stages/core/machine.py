@@ -1,6 +1,8 @@
 """What belongs to the machine and not to an experiment: read from the environment."""
 
+import ctypes
 import os
+import platform
 
 from stages.core.errors import InputError
 
@@ -20,6 +22,14 @@ def threads() -> int:
 def limit_threads() -> None:
     """Size the thread pools of libraries that read the environment when they are imported."""
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads())))
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc handing each large temporary array back to the system: faulting it in again costs a fifth of a run."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, size in ((trim_threshold, 256 << 20), (top_pad, 64 << 20), (mmap_threshold, 32 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def device() -> str:

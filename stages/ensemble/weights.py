@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from stages.core.groups import Groups, ratio
+from stages.core.groups import Groups
 from stages.core.metrics import reciprocal_ranks
 from stages.core.parallel import in_threads
 
@@ -18,9 +18,7 @@ def comparable(scores: Sequence[np.ndarray], groups: Groups, method: Method) -> 
     """Members x rows on one scale: negated ranks, or scores standardised within each slate. NaN comes last."""
 
     def standardised(values: np.ndarray) -> np.ndarray:
-        centred = np.where(np.isnan(values), groups.spread(groups.min(values)), values).astype(np.float64)
-        centred -= groups.spread(groups.mean(centred))
-        return np.nan_to_num(ratio(centred, groups.spread(np.sqrt(groups.mean(centred**2)))))
+        return np.nan_to_num(groups.standardised(np.where(np.isnan(values), groups.spread(groups.min(values)), values)))
 
     return np.array(
         [-groups.ranks(own, share_ties=True) if method == "rank" else standardised(own) for own in scores], np.float32

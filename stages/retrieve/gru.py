@@ -7,14 +7,18 @@ from torch import Tensor, nn
 
 from stages.core.settings import Count
 from stages.retrieve.shared import neural
+from stages.retrieve.shared.encoder import Encoder, Views
 from stages.retrieve.shared.examples import DWELL_CODES, KINDS
+
+# Item vectors have unit length, which is too little to move the gates.
+INPUT_SCALE = 4
 
 
 class Settings(neural.NetworkSettings):
     views: Count = 8
 
 
-class Recurrent(neural.Encoder):
+class Recurrent(Encoder):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         width = settings.width
@@ -24,14 +28,12 @@ class Recurrent(neural.Encoder):
         self.dropout = nn.Dropout(settings.dropout)
         self.out = nn.Linear(width, width)
 
-    def forward(self, views: Tensor, present: Tensor, dwell: Tensor, kinds: Tensor) -> Tensor:
-        state = self.kinds(kinds)
-        steps = views.unbind(1)
-        for place in reversed(range(len(steps))):
-            rows = present[:, place].nonzero()[:, 0]
-            inputs = 4 * steps[place].index_select(0, rows) + self.dwell(dwell[rows, place])
-            state = state.index_copy(0, rows, self.cell(inputs, state.index_select(0, rows)).to(state.dtype))
-        return self.dropout(steps[0]) + self.out(self.dropout(state))
+    def forward(self, views: Views) -> Tensor:
+        state, counts = self.kinds(views.kinds), views.places.bincount(minlength=1).tolist()
+        inputs = INPUT_SCALE * views.vectors + self.dwell(views.dwell)
+        for step, sessions in zip(inputs.split(counts)[::-1], views.sessions.split(counts)[::-1], strict=True):
+            state = state.index_copy(0, sessions, self.cell(step, state.index_select(0, sessions)).to(state.dtype))
+        return self.dropout(views.last + self.out(state))
 
 
 fit = partial(neural.fit, build=Recurrent)

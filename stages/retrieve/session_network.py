@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from stages.retrieve.shared import neural
+from stages.retrieve.shared.encoder import Encoder, Views
 from stages.retrieve.shared.examples import DWELL_CODES, KINDS
 
 
@@ -13,23 +14,26 @@ class Settings(neural.NetworkSettings):
     pass
 
 
-class Pooling(neural.Encoder):
+class Pooling(Encoder):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         width = settings.width
-        self.by_position = nn.Parameter(-torch.log1p(torch.arange(settings.views)).repeat(KINDS, 1))
-        self.by_dwell = nn.Parameter(torch.zeros(DWELL_CODES))
+        self.places = settings.views
+        by_position = -torch.log1p(torch.arange(settings.views)).repeat(KINDS)
+        self.by_position = nn.Embedding(KINDS * settings.views, 1, _weight=by_position[:, None])
+        self.by_dwell = nn.Embedding(DWELL_CODES, 1, _weight=torch.zeros(DWELL_CODES, 1))
         self.attend = nn.Linear(width, width)
         self.kinds = nn.Embedding(KINDS, width, _weight=torch.zeros(KINDS, width))
         self.dropout = nn.Dropout(settings.dropout)
         self.mix = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, width))
 
-    def forward(self, views: Tensor, present: Tensor, dwell: Tensor, kinds: Tensor) -> Tensor:
-        last, kind = views[:, 0], self.kinds(kinds)
-        logits = (views * self.attend(last + kind)[:, None]).sum(2) + self.by_position[kinds] + self.by_dwell[dwell]
-        pooled = (views * logits.masked_fill(~present, -torch.inf).softmax(1)[:, :, None]).sum(1)
-        pooled = self.dropout(pooled)
-        return pooled + self.mix(torch.cat([pooled + kind, last], 1))
+    def forward(self, views: Views) -> Tensor:
+        kind = self.kinds(views.kinds)
+        asked = self.attend(views.last + kind).to(kind.dtype).index_select(0, views.sessions)
+        position = self.by_position(views.kinds[views.sessions] * self.places + views.places)
+        logits = (views.vectors * asked).sum(1) + (position + self.by_dwell(views.dwell))[:, 0]
+        pooled = self.dropout(views.mean(logits.clamp(-30, 30).exp()))
+        return pooled + self.mix(torch.cat([pooled + kind, views.last], 1))
 
 
 fit = partial(neural.fit, build=Pooling)

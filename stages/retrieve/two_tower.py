@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from stages.core.settings import Count, Positive
 from stages.retrieve.shared import neural
+from stages.retrieve.shared.encoder import Encoder, Views
 from stages.retrieve.shared.examples import KINDS
 
 
@@ -27,19 +28,17 @@ def _tower(inputs: int, settings: Settings) -> nn.Module:
     return nn.Sequential(*hidden, nn.Linear(widths[-1], settings.width, bias=False))
 
 
-class Towers(neural.Encoder):
+class Towers(Encoder):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.dropout = nn.Dropout(settings.dropout)
         self.sessions = _tower(2 * settings.width + KINDS, settings)
         self.items = _tower(settings.width, settings)
 
-    def forward(self, views: Tensor, present: Tensor, dwell: Tensor, kinds: Tensor) -> Tensor:
-        weights = present / torch.arange(1, present.shape[1] + 1, device=views.device, dtype=views.dtype)
-        mean = (views * (weights / weights.sum(1, keepdim=True))[:, :, None]).sum(1)
-        return self.sessions(
-            torch.cat([self.dropout(views[:, 0]), self.dropout(mean), functional.one_hot(kinds, KINDS)], 1)
-        )
+    def forward(self, views: Views) -> Tensor:
+        mean = views.mean(1 / (views.places + 1).to(views.vectors.dtype))
+        kinds = functional.one_hot(views.kinds, KINDS).to(mean.dtype)
+        return self.sessions(torch.cat([self.dropout(views.last), self.dropout(mean), kinds], 1))
 
     def item_tower(self, items: Tensor) -> Tensor:
         return functional.normalize(self.items(items), dim=1)

@@ -37,6 +37,7 @@ def main() -> None:
     notebook, *pairs = sys.argv[1:]
     try:
         machine.limit_threads()
+        machine.keep_freed_memory()
         validate_once()
         execute(notebook, dict(pair.split("=", 1) for pair in pairs))
     except (InputError, OSError) as error:

@@ -9,10 +9,15 @@ from scipy import sparse
 from stages.core.groups import Groups, ratio
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.sessions import Sessions
-from stages.retrieve.shared.kernels import pair_products
+from stages.retrieve.shared.kernels import look_up, multiply, pair_products
 from stages.retrieve.shared.matrices import rows_of
 
 RECENT_VIEWS = 10
+
+
+def mean_over_views(values: np.ndarray) -> np.ndarray:
+    """The mean down views x rows, skipping NaN. Summed view by view, so that no row depends on the batch's shape."""
+    return ratio(sum(np.nan_to_num(values), np.float32(0)), (~np.isnan(values)).sum(0))
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,18 @@ class Batch:
     items: np.ndarray
     fused: np.ndarray
     scores: dict[str, np.ndarray]
+    proposers: list[str]
+    vectors: dict[str, tuple[np.ndarray, np.ndarray]]
 
     def of_item(self, values: np.ndarray, unknown: float = 0.0) -> np.ndarray:
         """Each row's value, from one value for each item of the catalogue."""
         return np.where(self.items < len(values), values[np.minimum(self.items, len(values) - 1)], unknown)
+
+    def through(self, view_weights: np.ndarray, table: sparse.csr_array) -> np.ndarray:
+        """For each row, the weighted sum over its session's views of `table[view, candidate]`."""
+        return np.nan_to_num(
+            look_up(multiply(self.sessions.matrix(view_weights), table), self.groups.offsets, self.items)
+        )
 
     def attributes_of(self, view_weights: np.ndarray) -> sparse.csr_array:
         """Sessions x attributes: the weighted sum over each session's views."""

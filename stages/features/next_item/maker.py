@@ -107,7 +107,17 @@ class Maker:
         slates, tails, found, ranked = zip(*parts, strict=True)
         slate, tail = sparse.vstack(slates, "csr"), sparse.vstack(tails, "csr")
         scores = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
-        batch = Batch(queries.sessions, self.catalogue, rows_of(slate), slate.indices, slate.data, scores)
+        vectors = {name: own for name, retriever in self.retrievers.items() if (own := retriever.item_vectors)}
+        batch = Batch(
+            queries.sessions,
+            self.catalogue,
+            rows_of(slate),
+            slate.indices,
+            slate.data,
+            scores,
+            list(self.recipe.candidates.propose),
+            vectors,
+        )
         columns = (
             column
             for name, statistics in self.statistics.items()

@@ -5,13 +5,17 @@ A retriever is a file in `stages/retrieve` with three names:
 - `Settings`, a subclass of `RetrieverSettings`;
 - `fit(history, settings) -> Arrays`;
 - `score(model, sessions, settings) -> csr_array` of sessions x items, with an entry for each item it scores.
+
+A model that holds `vectors` (unit rows) for the sorted item codes in `vocabulary` also gets cosine features.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 from scipy import sparse
 
@@ -55,6 +59,11 @@ class Retriever:
 
     def score(self, sessions: Sessions) -> sparse.csr_array:
         return plugins.load(PACKAGE, self.kind).score(self.model, sessions, self.settings)
+
+    @cached_property
+    def item_vectors(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The codes of the items that have unit vectors, and those; None unless the model holds both."""
+        return (self.model["vocabulary"], self.model["vectors"]) if "vectors" in self.model else None
 
     def write(self, folder: Path, name: str) -> None:
         write_arrays(folder / f"{name}.npz", self.model)

@@ -42,9 +42,10 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     return scale_rows(matrix, inverse(rows_of(matrix).sum(matrix.data**2), 0.5))
 
 
-def tiled(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
-    """A sparse matrix from a dense block of `values` that stands in the given `columns`."""
-    return csr(values.ravel(), np.tile(columns, len(values)), np.arange(len(values) + 1) * len(columns), width)
+def tiled(values: np.ndarray, columns: np.ndarray, width: int, filled: np.ndarray | None = None) -> sparse.csr_array:
+    """A sparse matrix from a dense block of `values` that stands in these `columns` and in the rows of a mask."""
+    rows = np.arange(len(values) + 1) if filled is None else np.append(0, filled.cumsum())
+    return csr(values.ravel(), np.tile(columns, len(values)), rows * len(columns), width)
 
 
 def widened(matrix: sparse.csr_array, width: int) -> sparse.csr_array:

@@ -6,18 +6,19 @@ from typing import TypeVar
 import numpy as np
 import torch
 from scipy import sparse
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
 from stages.core.files import Arrays
 from stages.core.parallel import blocks, progress
 from stages.core.settings import Count, Positive, Rate, Weight, Whole
 from stages.core.tensors import fast_type, restore, start_training, weights_of
 from stages.prepare.next_item.history import History
-from stages.prepare.next_item.sessions import Sessions, csr
+from stages.prepare.next_item.sessions import Sessions
+from stages.retrieve.shared.encoder import Encoder
 from stages.retrieve.shared.examples import PURCHASE, Events, Examples
 from stages.retrieve.shared.interface import RetrieverSettings
 from stages.retrieve.shared.item_embeddings import ItemEmbeddings
+from stages.retrieve.shared.matrices import tiled
 from stages.retrieve.shared.softmax import SampledSoftmax, sampling_correction
 from stages.retrieve.shared.vectors import MAX_ITEMS
 
@@ -41,23 +42,6 @@ class NetworkSettings(RetrieverSettings):
     reversed_views: Whole = 3
     half_life_days: Positive | None = 30.0
     max_examples: Count = 1_000_000
-
-
-class Encoder(nn.Module):
-    """Turns the vectors of a session's views, latest first, into one vector."""
-
-    def forward(self, views: Tensor, present: Tensor, dwell: Tensor, kinds: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def item_tower(self, items: Tensor) -> Tensor:
-        """The vectors that sessions are compared with; by default tied to the input ones."""
-        return items
-
-    def encode(self, table: Tensor, views: np.ndarray, dwell: np.ndarray, kinds: np.ndarray) -> Tensor:
-        """Unit session vectors, from item codes and the `table` of their vectors."""
-        codes, *context = (torch.from_numpy(array).to(table.device) for array in (views, dwell, kinds))
-        encoded = self(functional.embedding(codes, table, padding_idx=0), codes > 0, *context)
-        return functional.normalize(encoded.to(table.dtype), dim=1)
 
 
 N = TypeVar("N", bound=NetworkSettings)
@@ -110,7 +94,7 @@ def fit(history: History, settings: N, build: Callable[[N], Encoder]) -> Arrays:
     with torch.no_grad():
         inputs = embeddings()
         targets = encoder.eval().item_tower(inputs)[allowed + 1]
-    tables = {"inputs": inputs.cpu().numpy(), "targets": targets.cpu().numpy()}
+    tables = {"vectors": inputs[1:].cpu().numpy(), "targets": targets.cpu().numpy()}
     return weights_of(encoder) | tables | {"vocabulary": vocabulary, "columns": vocabulary[allowed]}
 
 
@@ -123,11 +107,9 @@ def score(model: Arrays, sessions: Sessions, settings: N, build: Callable[[N], E
     used, codes = np.unique(np.append(0, views), return_inverse=True)
     torch.set_num_threads(1)  # Batches already run side by side.
     with torch.no_grad():
-        inputs, targets = (torch.from_numpy(array).double() for array in (model["inputs"][used], model["targets"]))
+        inputs, targets = (torch.from_numpy(array).double() for array in (model["vectors"][used - 1], model["targets"]))
         queries = restore(build(settings), model).encode(
             inputs, codes[1:].reshape(views.shape), dwell, np.full(len(anchors), PURCHASE)
         )
         scores = (settings.scale * queries @ targets.T).float().log_softmax(1).numpy()
-    return csr(
-        scores.ravel(), np.tile(columns, len(anchors)), np.append(0, warm.cumsum()) * len(columns), sessions.item_count
-    )
+    return tiled(scores, columns, sessions.item_count, warm)

@@ -48,5 +48,5 @@ class SampledSoftmax:
             logits = torch.addmm(tensor(self.correction[columns]).to(fast), queries.to(fast), fast_items.T)
             errors = logits.scatter_(1, tensor(places[hidden]), -1e4).softmax(1)
             errors[torch.arange(len(targets)), tensor(places[targets])] -= 1
-            gradients = (errors @ fast_items) * shares, (errors.T @ (queries * shares).to(fast)).float()
+            gradients = (errors @ fast_items).float() * shares, (errors.T @ (queries * shares).to(fast)).float()
         torch.autograd.backward([queries, items], gradients)

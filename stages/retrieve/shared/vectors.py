@@ -5,7 +5,7 @@ from scipy import sparse
 
 from stages.core.files import Arrays
 from stages.prepare.next_item.history import History
-from stages.prepare.next_item.sessions import Sessions
+from stages.prepare.next_item.sessions import Sessions, csr
 from stages.retrieve.shared.matrices import tiled
 from stages.retrieve.shared.tables import ViewSettings, view_weights
 
@@ -13,25 +13,31 @@ from stages.retrieve.shared.tables import ViewSettings, view_weights
 MAX_ITEMS = 20_000
 
 
-def dense_scores(queries: np.ndarray, items: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
-    """Inner products, in float64: in float32 their rounding would depend on the other sessions of the batch."""
-    return tiled(queries.astype(np.float64) @ items.astype(np.float64).T, columns, width)
-
-
 def vector_model(history: History, codes: np.ndarray, vectors: np.ndarray) -> Arrays:
     """Keep unit `vectors` for the items with these `codes`."""
     norms = np.linalg.norm(vectors, axis=1)
+    kept = np.argsort(codes)[norms[np.argsort(codes)] > 1e-9]
     known = np.zeros(history.item_count, bool)
-    known[codes] = norms > 1e-9
-    unit = np.zeros((history.item_count, vectors.shape[1]), np.float32)
-    unit[codes] = vectors / np.maximum(norms, 1e-9)[:, None]
-    return {"vectors": unit, "known": known, "columns": history.busiest(known & history.allowed, MAX_ITEMS)}
+    known[codes[kept]] = True
+    unit = (vectors[kept] / norms[kept, None]).astype(np.float32)
+    return {
+        "vocabulary": codes[kept],
+        "vectors": unit,
+        "known": known,
+        "columns": history.busiest(known & history.allowed, MAX_ITEMS),
+    }
 
 
 def score(model: Arrays, sessions: Sessions, settings: ViewSettings) -> sparse.csr_array:
     """The weighted mean cosine to the session's last known views; nothing if it has none."""
-    weights, vectors, columns = view_weights(sessions, model["known"], settings), model["vectors"], model["columns"]
-    scores = dense_scores(weights @ vectors, vectors[columns], columns, sessions.item_count)
-    if not np.diff(weights.indptr).all():
-        scores.eliminate_zeros()
-    return scores
+    weights, vocabulary, vectors = (
+        view_weights(sessions, model["known"], settings),
+        model["vocabulary"],
+        model["vectors"],
+    )
+    queries = csr(weights.data, np.searchsorted(vocabulary, weights.indices), weights.indptr, len(vocabulary)) @ vectors
+    warm, items = np.diff(weights.indptr) > 0, vectors[np.searchsorted(vocabulary, model["columns"])]
+    # In float32, a product's rounding would depend on the other sessions of the batch.
+    return tiled(
+        queries[warm].astype(np.float64) @ items.astype(np.float64).T, model["columns"], sessions.item_count, warm
+    )

@@ -34,6 +34,23 @@ def fit(history: History) -> Arrays:
     return statistics | {"now": history.ended[-1]}
 
 
+def _against_views(batch: Batch, statistics: Arrays) -> Iterator[Column]:
+    """A visitor who looks at new, niche or marked-down items tends to buy one."""
+    views, rates = batch.sessions.groups, [np.log(statistics[f"views_{days}"] + 0.1) for days in HALF_LIVES]
+    traits = {
+        "popularity": rates[2],
+        "surge": rates[0] - rates[1],
+        "growth": rates[1] - rates[2],
+        "conversion": np.log(statistics[f"conversion_{HALF_LIVES[-1]}"]),
+    }
+    for name, values in traits.items():
+        usual = views.sum(np.append(values, 0)[batch.sessions.codes] / views.from_end) / views.sum(1 / views.from_end)
+        yield (
+            Feature(f"{name}_over_views", f"The item's log {name} less the 1/p-weighted mean of the views'"),
+            batch.of_item(values) - batch.groups.spread(usual),
+        )
+
+
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     def column(key: str, name: str, meaning: str) -> Column:
         return Feature(name, meaning), batch.of_item(statistics[key], np.nan)
@@ -52,6 +69,7 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     yield column("bought", "days_since_bought", "Days since the item's last purchase, up to 10")
     yield column("age", "days_on_sale", "Days since the item's first event, up to 10")
     yield column("opens", "session_opening_share", "The share of the item's events that open a session")
+    yield from _against_views(batch, statistics)
     sessions = batch.sessions
     last_rate = np.append(statistics[f"views_{HALF_LIVES[-1]}"], 0)[sessions.codes[sessions.ends]]
     yield Feature("last_view_popularity", "The 16-day view rate of the session's last view", per_query=True), last_rate

@@ -5,29 +5,40 @@ from collections.abc import Iterator
 import numpy as np
 
 from stages.core.files import Arrays
-from stages.core.groups import ratio
+from stages.core.groups import Groups
 from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch
 
+FLOOR = 0.005
+
+
+def _log_share(scores: np.ndarray, groups: Groups) -> np.ndarray:
+    """Negative scores are log-probabilities already; positive ones are taken in proportion."""
+    top = groups.spread(groups.max(scores))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        odds = np.where(top <= 0, np.exp(np.minimum(scores - top, 0)), np.fmax(scores / top, 0))
+    odds = np.nan_to_num(odds) + FLOOR
+    return np.log(odds / groups.spread(groups.sum(odds)))
+
 
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
-    groups = batch.groups
+    groups, totals = batch.groups, np.zeros((2, len(batch.items)), np.float32)
     yield (
         Feature("first_cut_rank", "The candidate's place in the fusion of the retrievers' lists"),
         groups.positions + 1,
     )
     yield Feature("first_cut_score", "Its reciprocal rank fusion score"), batch.fused
-    total = np.zeros(len(batch.items), np.float32)
     for name, scores in batch.scores.items():
-        centred = scores - groups.spread(groups.mean(scores))
-        standard = ratio(centred, groups.spread(np.sqrt(groups.mean(centred**2))))
-        total += np.nan_to_num(standard, nan=-0.5)
+        standard, share = groups.standardised(scores), _log_share(scores, groups)
+        totals += np.nan_to_num(standard, nan=-0.5), share * (name in batch.proposers)
         yield (
             Feature(f"{name}_standardised", f"Standard deviations of the {name} score above the slate's mean"),
             standard,
         )
-    yield Feature("standardised_total", "The sum of the standardised scores"), total
+        if name in batch.proposers:
+            yield Feature(f"{name}_log_share", f"The log of its share of the slate's {name} scores"), share
+    yield Feature("standardised_total", "The sum of the standardised scores"), totals[0]
     yield (
-        Feature("standardised_total_gap", "That sum less the slate's highest"),
-        total - groups.spread(groups.max(total)),
+        Feature("log_share_mean", "The mean of the proposing retrievers' log shares"),
+        totals[1] / max(len(batch.proposers), 1),
     )

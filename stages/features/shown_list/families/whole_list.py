@@ -30,7 +30,7 @@ def _prices(batch: Batch) -> Iterator[Column]:
     yield Feature("price_over_list_mean", "Log price less the list's mean"), prices - spread(mean)
     yield (
         Feature("price_standardised", "That difference in standard deviations"),
-        ratio(prices - spread(mean), spread(deviation)),
+        groups.standardised(prices),
     )
     yield Feature("price_over_cheapest", "Log price less the list's lowest"), prices - spread(groups.min(prices))
     yield (
