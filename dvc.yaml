@@ -92,7 +92,7 @@ stages:
       - ${item.task}.refit
       - ${item.task}.trees.${item.model}
     outs:
-      - work/${item.data}/trees/${item.model}
+      - work/${item.data}/rankers/trees/${item.model}
       - work/${item.data}/scores/${item.model}
       - reports/${item.data}/notebooks/rank-${item.model}.ipynb
 
@@ -107,13 +107,13 @@ stages:
       - stages/core
       - stages/rank
       - work/${item.data}/slates
-      - work/${item.data}/trees
+      - work/${item.data}/rankers/trees
     params:
       - ${item.task}.refit
       - ${item.task}.use.trees
       - ${item.task}.networks.${item.model}
     outs:
-      - work/${item.data}/networks/${item.model}
+      - work/${item.data}/rankers/networks/${item.model}
       - work/${item.data}/scores/${item.model}
       - reports/${item.data}/notebooks/rank-${item.model}.ipynb
 
@@ -148,9 +148,10 @@ stages:
       - stages/competitions
       - stages/submit
       - work/${item.data}/prepared
+      - work/${item.data}/retrievers
       - work/${item.data}/statistics
       - work/${item.data}/slates
-      - work/${item.data}/scores
+      - work/${item.data}/rankers
       - work/${item.data}/ensemble
     params:
       - ${item.task}.use
@@ -197,7 +198,7 @@ stages:
       - work/${item.data}/prepared
       - work/${item.data}/retrieved
       - work/${item.data}/slates
-      - work/${item.data}/scores
+      - work/${item.data}/rankers
       - work/${item.data}/ensemble
       - work/${item.data}/ranks.parquet
     params:
@@ -264,6 +265,17 @@ stages:
   shown_submit:
     <<: *submit
     matrix: *shown_list
+    deps:
+      - notebooks/submit.ipynb
+      - stages/core
+      - stages/read
+      - stages/competitions
+      - stages/submit
+      - work/${item.data}/prepared
+      - work/${item.data}/statistics
+      - work/${item.data}/slates
+      - work/${item.data}/rankers
+      - work/${item.data}/ensemble
     outs:
       - models/${item.data}
       - submissions/${item.data}/submission.csv

@@ -12,11 +12,11 @@ simulate:  # A scale of 1 is the size of the real data.
 
 next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
   use:  # Only what is named here runs. Each name has its settings further down.
-    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru]
+    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network]
     blends: []
     features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats]
     trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
-    networks: []
+    networks: [lstm]
   list_length: 100
   refit: true  # After validation, fit the rankers again with the validation sessions included.
 
@@ -28,7 +28,7 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
     skip_windows: 0  # Above 0, validate on an earlier period, to check a gain a second time.
     history_days: 120  # How far before a window retrievers look; null is everything.
     cut_sessions: true  # Keep the first 50-100% of a window's sessions, as the test does.
-    max_training_queries: 100000
+    max_training_queries: 25000
     sample: 1.0  # Below 1, run on that share of all queries, for quick experiments.
 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
@@ -57,26 +57,26 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
       weights: {item_cf: 2, swing: 2.5, rating_similarity: 1, word2vec: 1}
 
   candidates:
-    propose: {session_network: 100, gru: 100, transitions: 100, vstan: 50}  # How many each retriever proposes.
+    propose: {session_network: 100, transitions: 100, vstan: 100}  # How many each retriever proposes.
     keep: 60  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.
 
   trees:  # `kind` is a file in stages/rank/trees. To search settings, add e.g.
     #   tune: {trials: 20, space: {num_leaves: {low: 4, high: 64, log: true}}}
-    lightgbm_pointwise: {kind: lightgbm, objective: pointwise, rounds: 200, learning_rate: 0.04, num_leaves: 15}
-    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 200, learning_rate: 0.04, num_leaves: 15}
-    xgboost_pointwise: {kind: xgboost, objective: pointwise, rounds: 200, learning_rate: 0.04, max_depth: 4}
-    xgboost_listwise: {kind: xgboost, objective: listwise, rounds: 200, learning_rate: 0.04, max_depth: 4}
-    catboost_pointwise: {kind: catboost, objective: pointwise, rounds: 200, learning_rate: 0.08, depth: 5}
-    catboost_listwise: {kind: catboost, objective: listwise, rounds: 200, learning_rate: 0.08, depth: 5}
-    fast_listwise: {kind: lightgbm, objective: listwise, rounds: 100, learning_rate: 0.08, num_leaves: 15}
-    thesis_pointwise: {kind: lightgbm, objective: pointwise, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5}
-    thesis_listwise: {kind: lightgbm, objective: listwise, list_loss: lambdarank, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5}
+    lightgbm_pointwise: {kind: lightgbm, objective: pointwise, rounds: 250, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.2, extra_trees: true}
+    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 300, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.25, extra_trees: true}
+    xgboost_pointwise: {kind: xgboost, objective: pointwise, rounds: 150, learning_rate: 0.06, max_depth: 5, colsample_bytree: 0.25, reg_lambda: 100, negatives: 30}
+    xgboost_listwise: {kind: xgboost, objective: listwise, rounds: 200, learning_rate: 0.06, max_depth: 5, colsample_bytree: 0.25, reg_lambda: 100}
+    catboost_pointwise: {kind: catboost, objective: pointwise, rounds: 300, learning_rate: 0.08, depth: 6, rsm: 0.15, negatives: 30}
+    catboost_listwise: {kind: catboost, objective: listwise, rounds: 250, learning_rate: 0.12, depth: 6, rsm: 0.15}
+    fast_listwise: {kind: lightgbm, objective: listwise, rounds: 100, learning_rate: 0.08, num_leaves: 15, feature_fraction: 0.3}
+    thesis_pointwise: {kind: lightgbm, objective: pointwise, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5, bagging_fraction: 0.3}
+    thesis_listwise: {kind: lightgbm, objective: listwise, list_loss: lambdarank, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5, bagging_fraction: 0.3, lambdarank_truncation_level: 5}
 
   networks:  # `kind` is a file in stages/rank/networks.
+    lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16}
     transformer: {kind: transformer, objective: listwise, rounds: 3}
-    lstm: {kind: lstm, objective: listwise, rounds: 3}
 
   ensemble:
     method: score  # Average standardised scores, or ranks.
@@ -89,8 +89,8 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
 shown_list:  # Re-rank the list that a visitor was shown: Trivago.
   use:
     features: [session, item_in_session, item_across_sessions, whole_list]
-    trees: [lightgbm_listwise, xgboost_pointwise, catboost_listwise]
-    networks: []
+    trees: [lightgbm_listwise, lightgbm_pointwise, xgboost_listwise]
+    networks: [lstm_listwise]
   refit: true
 
   prepare:
@@ -98,16 +98,18 @@ shown_list:  # Re-rank the list that a visitor was shown: Trivago.
     window_days: 0.5  # or of this many days if that is shorter.
     train_on: all  # Every clickout, or the `last` of each session.
     learn_from_test: true  # Whether the refit also learns from the test file's visible clickouts.
-    max_training_queries: 300000
+    max_training_queries: 120000
     sample: 1.0
 
   trees:
-    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 300, learning_rate: 0.04, num_leaves: 31}
-    xgboost_pointwise: {kind: xgboost, objective: pointwise, rounds: 300, learning_rate: 0.04, max_depth: 6}
-    catboost_listwise: {kind: catboost, objective: listwise, rounds: 300, learning_rate: 0.08, depth: 6}
+    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 500, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.25, extra_trees: true}
+    lightgbm_pointwise: {kind: lightgbm, objective: pointwise, rounds: 300, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.25}
+    xgboost_listwise: {kind: xgboost, objective: listwise, rounds: 300, learning_rate: 0.05, max_depth: 6, colsample_bytree: 0.25}
+    catboost_listwise: {kind: catboost, objective: listwise, rounds: 500, learning_rate: 0.12, depth: 6, rsm: 0.15}
     gbm: {kind: xgboost, objective: pointwise, rounds: 1000, early_stopping: 50, learning_rate: 0.1, max_depth: 10, colsample_bytree: 1, colsample_bynode: 0.8, reg_lambda: 4000, reg_alpha: 10, regularised_rows: 14500000, importance: gain}
 
   networks:  # `leaves` adds a tree ranker's leaves to the inputs.
+    lstm_listwise: {kind: lstm, objective: listwise, rounds: 5, state: 32}
     lstm: {kind: lstm, rounds: 20, early_stopping: 3}
     lstm_svd: {kind: lstm, leaves: gbm, rounds: 20, early_stopping: 3}
     transformer: {kind: transformer, rounds: 20, early_stopping: 3}

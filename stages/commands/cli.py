@@ -16,9 +16,9 @@ def _path(given: str) -> Path:
     return Path(given).expanduser().absolute()
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("shortlist", description="A competition kit for session-based recommendation.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser("shortlist", description="A competition kit for session-based recommendation.")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, description: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=description, description=description)
@@ -71,11 +71,11 @@ def _parser() -> argparse.ArgumentParser:
     recommend.add_argument("sessions", type=_path, help="a file laid out like the test file")
     recommend.add_argument("--name", help="default: the data set in use")
     recommend.add_argument("--output", type=_path, metavar="FILE", help="a new CSV file; default: standard output")
-    return parser
+    return top
 
 
 def run(workspace: Path | None, kit: Path) -> None:
-    arguments = _parser().parse_args()
+    arguments = parser().parse_args()
     arguments.kit, arguments.invoked_in = kit, Path.cwd()
     try:
         machine.limit_threads()

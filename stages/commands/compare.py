@@ -48,7 +48,8 @@ class Result:
                     stored, text = (repo.dvcfs.read_bytes(path) for path in paths)
         except (DvcException, OSError):
             raise InputError(
-                f"'{revision}' is no revision with results for {name}; run 'dvc repro' and commit dvc.lock, or 'dvc fetch --all-commits'"
+                f"'{revision}' is no revision with results for {name}; "
+                f"run 'dvc repro' and commit dvc.lock, or 'dvc fetch --all-commits'"
             ) from None
         table, params = pq.ParquetFile(BytesIO(stored)).read(), YAML(typ="safe").load(text)
         ranks = (
@@ -77,7 +78,8 @@ def _report(name: str, revisions: tuple[str, str]) -> Iterator[str]:
     paired = {split: pair for split, pair in paired.items() if len(pair[0]) and pair[0].index.equals(pair[1].index)}
     if "validation" not in paired:
         raise InputError(
-            f"{name}: the validation queries of {revisions[0]} and {revisions[1]} differ, so their MRRs cannot be paired; use the same data and prepare settings"
+            f"{name}: the validation queries of {revisions[0]} and {revisions[1]} differ, "
+            f"so their MRRs cannot be paired; use the same data and prepare settings"
         )
     yield f"{name}: MRR from {revisions[0]} to {revisions[1]}, with the 95% interval of the paired difference"
     yield _line("validation", *paired.pop("validation"))

@@ -77,7 +77,8 @@ def _recommend(path: Path, name: str | None) -> tuple[ModuleType, Iterator[Lists
     )
     if guests := [member for member in ensemble.weights if member not in description["rankers"]]:
         raise InputError(
-            f"the ensemble has the guest '{guests[0]}', whose model is not here; take it out of ensemble.guests and run 'dvc repro'"
+            f"the ensemble has the guest '{guests[0]}', whose model is not here; "
+            f"take it out of ensemble.guests and run 'dvc repro'"
         )
     bags = [Bag.read(folders.ranker(description["rankers"][member], member) / TEST) for member in ensemble.weights]
 

@@ -27,5 +27,6 @@ def main(arguments: Namespace) -> None:
                 ranks, length, missing = np.asarray(found["rank"]), submission.length, int(found["missing"].sum())
                 note = f", {missing:,} of them missing and counted as 0" if missing else ""
                 print(
-                    f"{submission.data.name} {split}: MRR {mrr(ranks, length):.5f}, hit rate {hit_rate(ranks, length):.5f}, {len(ranks):,} sessions{note}"
+                    f"{submission.data.name} {split}: MRR {mrr(ranks, length):.5f}, "
+                    f"hit rate {hit_rate(ranks, length):.5f}, {len(ranks):,} sessions{note}"
                 )

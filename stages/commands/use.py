@@ -48,7 +48,8 @@ def _check(folder: Path, name: str, preset: dict[str, Any]) -> str:
         cut = competition.CUTS_TEST_SESSIONS and prepared.looks_whole()
         if cut != own["prepare"].get("cut_sessions", True):
             print(
-                f"Set next_item.prepare.cut_sessions to {str(cut).lower()}, so that validation sessions are as long as test ones."
+                f"Set next_item.prepare.cut_sessions to {str(cut).lower()}, "
+                f"so that validation sessions are as long as test ones."
             )
             text = edited(values | {"next_item.prepare.cut_sessions": cut})[0]
     else:
@@ -92,7 +93,8 @@ def main(arguments: Namespace) -> None:
             _fill(arguments, folder)
             if target.exists() and not _same_files(folder, target) and not _is_versioned(target):
                 raise InputError(
-                    f"{target} holds other data that is not safely versioned; run 'dvc add {target}' and commit {target}.dvc, or choose another --name"
+                    f"{target} holds other data that is not safely versioned; "
+                    f"run 'dvc add {target}' and commit {target}.dvc, or choose another --name"
                 )
             text = _check(folder, name, preset)
     call("dvc", "add", str(target))

@@ -46,7 +46,8 @@ def check_submission(database: DuckDBPyConnection, folder: Path, path: Path, len
     read(database, folder)
     refuse(
         database,
-        """SELECT query_id, item_id FROM submitted ANTI JOIN (SELECT item_id FROM views UNION SELECT item_id FROM purchases
+        """SELECT query_id, item_id FROM submitted ANTI JOIN (SELECT item_id FROM views UNION SELECT item_id
+        FROM purchases
         UNION SELECT item_id FROM attributes UNION SELECT item_id FROM test_views) USING (item_id)""",
         path.name + ": session {} lists item {}, which the log does not hold",
     )

@@ -95,7 +95,8 @@ def read(database: DuckDBPyConnection, folder: Path) -> None:
 def _read_expected(database: DuckDBPyConnection, folder: Path) -> None:
     read_targets(database, folder / "test.csv")
     database.execute(
-        "CREATE OR REPLACE TABLE expected AS SELECT query_id, user_id, shown FROM test_events WHERE query_id NOTNULL AND reference ISNULL"
+        "CREATE OR REPLACE TABLE expected AS SELECT query_id, user_id, "
+        "shown FROM test_events WHERE query_id NOTNULL AND reference ISNULL"
     )
 
 
@@ -154,7 +155,8 @@ def read_submission(database: DuckDBPyConnection, folder: Path, path: Path) -> t
     """Make the tables `submitted(query_id, item_id, rank)` and `expected(query_id)`; return the splits covered."""
     load(database, "lines", path, {**_KEY, "item_recommendations": "text"})
     database.execute(
-        rf"""CREATE OR REPLACE TABLE submitted AS SELECT query_id, unnest(items) AS item_id, generate_subscripts(items, 1) AS rank
+        rf"""CREATE OR REPLACE TABLE submitted AS SELECT query_id, unnest(items) AS item_id,
+        generate_subscripts(items, 1) AS rank
         FROM (SELECT {_QUERY_ID} AS query_id, string_split_regex(item_recommendations, '\s+') AS items FROM lines)"""
     )
     _read_expected(database, folder)

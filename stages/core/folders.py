@@ -56,8 +56,11 @@ class Folders:
     def ranks(self) -> Path:
         return self.root / "ranks.parquet"
 
+    def rankers(self, group: str) -> Path:
+        return self.root / "rankers" / group
+
     def ranker(self, group: str, name: str) -> Path:
-        return self.root / group / name
+        return self.rankers(group) / name
 
     def shards(self, part: str) -> list[Path]:
         return sorted((self.slates / part).glob("*.parquet"))

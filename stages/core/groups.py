@@ -132,6 +132,6 @@ class Groups:
         return _answer_ranks(_comparable(scores), np.array(labels, bool), self.offsets)
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
     """`top / bottom`, NaN where `bottom` is 0."""
     return top / np.where(bottom == 0, np.nan, bottom)

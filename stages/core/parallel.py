@@ -41,7 +41,7 @@ def _in_order(submit: Callable[[T], Any], jobs: Iterable[T], ahead: int) -> Iter
 def in_threads(work: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
     """Run jobs that release the GIL (NumPy, SciPy, Arrow, `nogil` kernels), one a thread."""
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(machine.threads()) as pool:
-        yield from _in_order(partial(pool.submit, work), jobs, machine.threads() + 1)
+        yield from _in_order(lambda job: pool.submit(work, job), jobs, machine.threads() + 1)
 
 
 def map_shards(work: Callable[[T], R], shards: Sequence[T], label: str, *, threaded: bool = True) -> Iterator[R]:

@@ -11,6 +11,7 @@ from stages.core.errors import InputError, nearest
 
 PARAMS = Path("params.yaml")
 TASKS = ("next_item", "shown_list")
+GROUPS = ("trees", "networks")
 # Names become paths, DVC stage names and words of a shell command.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 
@@ -132,3 +133,8 @@ def param(key: str) -> Any:
 
 def section(kind: type[S], key: str) -> S:
     return parse(kind, param(key), key)
+
+
+def rankers_in_use(task: str) -> dict[str, str]:
+    """Each ranker's group, trees first."""
+    return {name: group for group in GROUPS for name in param(f"{task}.use.{group}")}

@@ -12,7 +12,7 @@ from stages.core.files import prune, replacing_folder, write_json
 from stages.core.folders import PARTS, Folders
 from stages.core.lists import Lists, find, text, writing
 from stages.core.parallel import in_threads, progress
-from stages.core.settings import Name, Strict, Weight, param, section
+from stages.core.settings import GROUPS, Name, Strict, Weight, param, rankers_in_use, section
 from stages.ensemble import reorder
 from stages.ensemble.guests import GUESTS, aligned_scores
 from stages.ensemble.weights import Method, best_weights, combine, comparable, try_weights
@@ -79,8 +79,9 @@ def _write(path: Path, ensemble: Ensemble, folders: Folders, combined: Iterator[
 def make_ensemble(task: str, dataset: str) -> dict[str, float]:
     """Write the final validation and test lists; return the members' weights."""
     folders, settings = Folders.of(dataset), section(Settings, f"{task}.ensemble")
-    rankers = [*param(f"{task}.use.trees"), *param(f"{task}.use.networks")]
-    prune(folders.scores, rankers)
+    rankers = list(rankers_in_use(task))
+    for folder in (folders.scores, *map(folders.rankers, GROUPS)):
+        prune(folder, rankers)
     ending: dict[str, Any] = {"length": None, "reorder": reorder.Settings()}
     if task == "next_item":
         ending = {"length": param("next_item.list_length"), "reorder": section(reorder.Settings, "next_item.reorder")}

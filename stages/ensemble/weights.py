@@ -1,6 +1,7 @@
 """Weighted averages of rankers, and their weights fitted on MRR."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -27,7 +28,7 @@ def comparable(scores: Sequence[np.ndarray], groups: Groups, method: Method) -> 
 
 def combine(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Summed term by term, since a matrix product rounds a row differently depending on its place."""
-    return sum((own * np.float32(weight) for own, weight in zip(members, weights, strict=True)), np.float32(0))
+    return reduce(np.add, (own * np.float32(weight) for own, weight in zip(members, weights, strict=True)))
 
 
 def try_weights(members: np.ndarray, groups: Groups, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

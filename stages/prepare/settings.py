@@ -19,7 +19,9 @@ class Split(Strict):
         """Where the window that ends at query `stop` starts: the shorter of its share and its days."""
         start = max(stop - round(self.window_share * len(times)), 0)
         if self.window_days and stop:
-            start = max(start, int(np.searchsorted(times, times[stop - 1] - self.window_days * DAY, "right")))
+            # Counted from a little before the last query, which may be a straggler.
+            end = times[stop - 1 - (stop - start) // 100]
+            start = max(start, int(np.searchsorted(times, end - self.window_days * DAY, "right")))
         return start
 
     def sampled(self, count: int) -> np.ndarray:

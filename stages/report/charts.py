@@ -66,7 +66,7 @@ def heat_map(values: pd.DataFrame, title: str, *, percent: bool = False) -> byte
                 ha="center",
                 va="center",
                 fontsize=8,
-                color="white" if image.norm(value) > 0.6 else "black",
+                color="white" if value > 0.4 * cells.min() + 0.6 * cells.max() else "black",
             )
     else:
         axes.figure.colorbar(image)

@@ -16,7 +16,7 @@ EXAMPLES = 6
 
 def model_table(ranks: pd.DataFrame, length: float) -> pd.DataFrame:
     """Each model's MRR on each split with its 95% interval, best on validation first."""
-    rows = {}
+    rows: dict[str, dict[str, float]] = {}
     for name in model_names(ranks):
         rows[name] = {}
         for split in SPLITS:

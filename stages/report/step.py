@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from stages import competitions
 from stages.core.files import read_json, replacing_folder, write_text
 from stages.core.folders import Folders
-from stages.core.settings import param
+from stages.core.settings import param, rankers_in_use
 from stages.core.slates import features_of
 from stages.report import charts, results, retrieval
 from stages.score.step import curves, model_names
@@ -106,9 +106,7 @@ def report(task: str, dataset: str) -> pd.DataFrame:
     described = pq.ParquetFile(folders.queries("validation")).read().drop_columns(["split", "answer"]).to_pandas()
     validation = ranks[ranks.split == "validation"].merge(described, on="query_id")
     summaries = {
-        name: read_json(folders.ranker(group, name) / "summary.json")
-        for group in ("trees", "networks")
-        for name in use[group]
+        name: read_json(folders.ranker(group, name) / "summary.json") for name, group in rankers_in_use(task).items()
     }
     models, study = results.model_table(ranks, length), Study()
     study.tables |= {

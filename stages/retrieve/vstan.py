@@ -48,7 +48,7 @@ def fit(history: History, settings: Settings) -> Arrays:
 @numba.njit(nogil=True, cache=True)
 def _votes(
     query: tuple, neighbours: tuple, events: tuple, width: int, by_match: np.ndarray, by_distance: np.ndarray, room: int
-) -> tuple:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (query_offsets, query_items), (offsets, sessions, similarities), (event_offsets, items, weights) = (
         query,
         neighbours,

@@ -9,13 +9,13 @@ from pydantic import Field
 from stages import simulate
 from stages.core import plugins
 from stages.core.errors import InputError, nearest
-from stages.core.settings import PARAMS, Name, Strict, parse
+from stages.core.settings import GROUPS, PARAMS, Name, Strict, parse
 from stages.ensemble import reorder
 from stages.ensemble import step as ensemble
 from stages.features.next_item.settings import Blend, Candidates, ListLength
 from stages.prepare.next_item import windows
 from stages.prepare.shown_list import split
-from stages.rank.shared.interface import GROUPS, parse_ranker
+from stages.rank.shared.interface import parse_ranker
 from stages.retrieve.shared.interface import instances
 
 Some = Annotated[list[Name], Field(min_length=1)]

@@ -15,7 +15,7 @@ from stages.core.folders import PARTS, Folders
 from stages.core.lists import Lists, find, text
 from stages.core.metrics import CUTOFFS, hit_rate, mrr
 from stages.core.parallel import in_threads
-from stages.core.settings import param
+from stages.core.settings import param, rankers_in_use
 from stages.read.tables import connect
 
 METRICS = Path("metrics")
@@ -68,7 +68,7 @@ def model_names(ranks: pd.DataFrame) -> list[str]:
     return [name for name in ranks.columns if name not in NOT_MODELS]
 
 
-def _metrics(ranks: pd.DataFrame, length: int) -> dict[str, Any]:
+def _metrics(ranks: pd.DataFrame, length: float) -> dict[str, Any]:
     def measured(own: pd.Series) -> dict[str, float]:
         return {"mrr": round(mrr(own.to_numpy(), length), 5), "hit_rate": round(hit_rate(own.to_numpy(), length), 5)}
 
@@ -98,7 +98,7 @@ def curves(ranks: pd.DataFrame, longest: float) -> pd.DataFrame:
 def score(task: str, dataset: str) -> dict[str, Any]:
     """Write `metrics/NAME.json`, the curves that DVC plots and each query's ranks; return the metrics."""
     folders, data = Folders.of(dataset), competitions.data_folder(dataset)
-    competition, rankers = competitions.of_folder(data), [*param(f"{task}.use.trees"), *param(f"{task}.use.networks")]
+    competition, rankers = competitions.of_folder(data), list(rankers_in_use(task))
     configured = param("next_item.list_length") if task == "next_item" else np.inf
     length = min(competition.list_length(configured), configured)
     parts = _labelled(folders, competition, data)

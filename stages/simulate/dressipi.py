@@ -116,7 +116,8 @@ def write(folder: Path, scale: float, seed: int) -> None:
     with connect() as database:
 
         def store(name: str, query: str, **columns: np.ndarray) -> None:
-            write_csv(database.from_arrow(pa.table(columns)).query("rows", query), folder / f"{name}.csv")
+            database.register("rows", pa.table(columns))
+            write_csv(database.sql(query), folder / f"{name}.csv")
 
         events = "SELECT session_id, item_id, epoch_ms(date) AS date FROM rows ORDER BY 1, 2, 3"
         parts = {

@@ -60,7 +60,8 @@ def _write_metadata(database: DuckDBPyConnection, hotels: Hotels, random: np.ran
         {"item": np.arange(count), "names": pa.LargeListArray.from_arrays(np.append(0, held.sum(1).cumsum()), names)}
     )
     query = "SELECT item + 5000 AS item_id, array_to_string(names, '|') AS properties FROM rows WHERE item % 97 > 0"
-    write_csv(database.from_arrow(table).query("rows", query), path)
+    database.register("rows", table)
+    write_csv(database.sql(query), path)
 
 
 def _choose(worth: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -115,7 +116,7 @@ def _events(hotels: Hotels, sessions: np.ndarray, opened: np.ndarray, random: np
     }
     times = events.spread(opened) + elapsed - events.spread(elapsed[events.offsets[:-1]])
     # Now and then the clicked hotel is not in the list, and the step count restarts.
-    items = np.where(random.random(len(own)) < 0.0005, 1, targets[own, slot] + 5000)
+    items = np.where(random.random(len(own)) < 0.0005, 4999, targets[own, slot] + 5000)
     columns = {
         "session": events.spread(sessions),
         "time": times,
@@ -127,10 +128,12 @@ def _events(hotels: Hotels, sessions: np.ndarray, opened: np.ndarray, random: np
 
 def _log(where: str, *, masked: bool = False) -> str:
     """SQL for one file. One row an event."""
-    return f"""SELECT printf('U%011X', user * 7919 % 1000000007) AS user_id, printf('s%012x', session * 104729) AS session_id,
+    return f"""SELECT printf('U%011X', user * 7919 % 1000000007) AS user_id, printf('s%012x',
+    session * 104729) AS session_id,
         time AS timestamp, step, {list(ACTIONS)}[kind + 1] AS action_type,
         CASE WHEN {masked} AND is_target THEN NULL WHEN kind < {SORT} THEN item::VARCHAR
-            WHEN kind = {SORT} THEN {list(SORT_ORDERS)}[item % 8 + 1] WHEN kind = {SORT + 1} THEN 'Car Park' ELSE 'Town ' || city END AS reference,
+            WHEN kind = {SORT} THEN {list(SORT_ORDERS)}[item % 8 + 1] WHEN kind = {SORT + 1} THEN 'Car Park'
+            ELSE 'Town ' || city END AS reference,
         ['US', 'DE', 'BR', 'UK', 'JP', 'MX', 'AU'][user % 7 + 1] AS platform, 'Town ' || city || ', Land' AS city,
         {list(DEVICES)}[user % 11 // 5 + 1] AS device,
         CASE WHEN kind = {CLICKOUT} AND session % 9 = 0 THEN 'Car Park|Hotel' END AS current_filters,

@@ -22,7 +22,7 @@ _KEPT = (
 
 def write_bundle(folders: Folders, rankers: dict[str, str], description: dict[str, Any]) -> None:
     """`rankers` gives each ranker's group."""
-    patterns = [*_KEPT, *(f"{group}/{name}/test" for name, group in rankers.items())]
+    patterns = [*_KEPT, *(f"rankers/{group}/{name}/test" for name, group in rankers.items())]
     with replacing_folder(MODELS / folders.root.name) as bundle:
         for source in (path for pattern in patterns for path in folders.root.glob(pattern)):
             target = bundle / source.relative_to(folders.root)

@@ -12,7 +12,7 @@ from stages import competitions
 from stages.core.files import read_json
 from stages.core.folders import Folders
 from stages.core.lists import Lists, find, text
-from stages.core.settings import param
+from stages.core.settings import rankers_in_use
 from stages.read.tables import connect
 from stages.read.writing import write_csv
 from stages.submit.bundle import write_bundle
@@ -45,7 +45,5 @@ def submit(task: str, dataset: str) -> dict[str, int]:
             competition, _of_queries(folders.ensemble / "test.parquet", wanted), SUBMISSIONS / dataset / name
         )
         counts[name] = len(wanted)
-    write_bundle(
-        folders, {name: group for group in ("trees", "networks") for name in param(f"{task}.use.{group}")}, source
-    )
+    write_bundle(folders, rankers_in_use(task), source)
     return counts

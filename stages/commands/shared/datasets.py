@@ -9,7 +9,8 @@ from stages.core.settings import NAME_PATTERN, PARAMS, TASKS, param
 def checked_name(name: str) -> str:
     if not re.fullmatch(NAME_PATTERN, name):
         raise InputError(
-            f"{name!r} cannot name a data set; use up to 64 letters, digits, '-' and '_', starting with a letter or digit"
+            f"{name!r} cannot name a data set; use up to 64 letters, digits, '-' and '_', "
+            f"starting with a letter or digit"
         )
     return name
 

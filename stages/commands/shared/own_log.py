@@ -63,9 +63,11 @@ def _split(database: DuckDBPyConnection, log: Log) -> None:
     """Make `placed`: each event with its session's file and the step of its answer."""
     answer = "min(step) FILTER (is_target AND step > 1)" if log.event else "nullif(max(step), 1)"
     database.execute(
-        f"""CREATE TABLE sessions AS SELECT *, row_number() OVER (ORDER BY ended, length(session_id), session_id) AS number
+        f"""CREATE TABLE sessions AS SELECT *, row_number() OVER (ORDER BY ended, length(session_id),
+        session_id) AS number
         FROM (SELECT session_id, answer, max(date) FILTER (step <= coalesce(answer, step)) AS ended
-        FROM events JOIN (SELECT session_id, {answer} AS answer FROM events GROUP BY 1) USING (session_id) GROUP BY 1, 2)"""
+        FROM events JOIN (SELECT session_id, {answer} AS answer FROM events GROUP BY 1) USING (session_id)
+        GROUP BY 1, 2)"""
     )
     [(cut,)] = database.execute(
         "SELECT quantile_disc(number, ?) FROM sessions WHERE answer NOTNULL", [1 - log.holdout]
@@ -108,7 +110,8 @@ def _write_attributes(database: DuckDBPyConnection, path: Path, item: str, targe
         quantile = f"'quantile ' || floor(percent_rank() OVER (ORDER BY {number}) * {MAX_VALUES - 1e-9})::INT"
         value = quantile if measured and not name.endswith("id") else f"trim(unnest(string_split({column}, '|')))"
         database.execute(f"INSERT INTO long SELECT item_id, ?, {value} FROM wide WHERE {column} NOTNULL", [name])
-    common = f"SELECT category, value FROM long WHERE value != '' GROUP BY ALL ORDER BY count(*) DESC, 1, 2 LIMIT {MAX_ATTRIBUTES}"
+    common = f"""SELECT category, value FROM long WHERE value != ''
+        GROUP BY ALL ORDER BY count(*) DESC, 1, 2 LIMIT {MAX_ATTRIBUTES}"""
     if count := database.execute(f"DELETE FROM long WHERE (category, value) NOT IN ({common})").fetchall()[0][0]:
         print(
             f"{path.name}: left out {count:,} attributes that are empty or not among the {MAX_ATTRIBUTES:,} most common"
@@ -129,7 +132,8 @@ def convert(log: Log, target: Path) -> None:
         _split(database, log)
         for file in ("train", *(f"test_{split}" for split in SPLITS)):
             for kind, condition in (("sessions", "step IS DISTINCT FROM answer"), ("purchases", "step = answer")):
-                rows = f"SELECT session_id, item_id, epoch_ms(date) AS date FROM placed WHERE file = '{file}' AND {condition} ORDER BY 1, step"
+                rows = f"""SELECT session_id, item_id, epoch_ms(date) AS date FROM placed
+                    WHERE file = '{file}' AND {condition} ORDER BY 1, step"""
                 write_csv(database.sql(rows), target / f"{file}_{kind}.csv")
         if log.items:
             _write_attributes(database, log.items, log.item, target / "item_features.csv")

@@ -5,9 +5,10 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any
 
 from stages import competitions
 from stages.core.errors import InputError
@@ -52,7 +53,7 @@ def _stored_name(member: str) -> str:
     return name.with_suffix(".csv").name if name.suffix in (".tsv", ".txt") else name.name
 
 
-def _copy(content: IO[bytes], target: Path, room: int) -> int:
+def _copy(content: Any, target: Path, room: int) -> int:
     """Returns the room left, which is negative if the content did not fit."""
     with target.open("wb") as file:
         while room >= 0 and (block := content.read(1 << 20)):
@@ -76,8 +77,9 @@ def unpack(source: Path, target: Path) -> None:
                     raise InputError(
                         f"{source.name}: holds both {origins[name]} and {member}; keep one, or name their folder"
                     )
-                with opener() as content:
-                    room = _copy(gzip.open(content) if member.lower().endswith(".gz") else content, target / name, room)
+                undo = gzip.open if member.lower().endswith(".gz") else nullcontext
+                with opener() as stored, undo(stored) as content:
+                    room = _copy(content, target / name, room)
                 if room < 0:
                     raise _too_large(source, limit)
     except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError):

@@ -14,7 +14,7 @@ from stages.core.errors import InputError
 from stages.core.settings import PARAMS, param
 from stages.read.tables import refuse
 
-SUBMISSIONS = Path("submissions").absolute()
+SUBMISSIONS = Path("submissions")
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class Submission:
     def read(self, database: DuckDBPyConnection) -> tuple[str, ...]:
         """Load it as `submitted`, refusing what makes a score meaningless; return the splits it covers."""
         splits = self.competition.read_submission(database, self.data, self.path)
-        for query, fault in {
-            "SELECT query_id FROM submitted ANTI JOIN expected USING (query_id)": f"is not in the {' or '.join(splits)} test set",
-            "SELECT query_id, item_id FROM submitted GROUP BY ALL HAVING count(*) > 1": "lists item {} more than once",
-            "SELECT query_id FROM submitted GROUP BY 1 HAVING min(rank) != 1 OR max(rank) != count(*) OR count(DISTINCT rank) < count(*)": (
-                "has ranks that do not run 1, 2, 3... without gaps or repeats"
-            ),
-        }.items():
-            refuse(database, query, f"{self.path.name}: session {{}} {fault}")
+        where = self.path.name + ": session {}"
+        foreign = "SELECT query_id FROM submitted ANTI JOIN expected USING (query_id)"
+        repeated = "SELECT query_id, item_id FROM submitted GROUP BY ALL HAVING count(*) > 1"
+        misnumbered = """SELECT query_id FROM submitted GROUP BY 1
+            HAVING min(rank) != 1 OR max(rank) != count(*) OR count(DISTINCT rank) < count(*)"""
+        refuse(database, foreign, f"{where} is not in the {' or '.join(splits)} test set")
+        refuse(database, repeated, where + " lists item {} more than once")
+        refuse(database, misnumbered, where + " has ranks that do not run 1, 2, 3... without gaps or repeats")
         return splits
 
 
@@ -54,7 +54,8 @@ def _data_folders(arguments: Namespace) -> list[Path]:
         ]
     if not arguments.submissions:
         return [competitions.data_folder(name) for name in in_use()]
-    owners = {path.relative_to(SUBMISSIONS).parts[0] for path in arguments.submissions if SUBMISSIONS in path.parents}
+    root = SUBMISSIONS.absolute()
+    owners = {path.relative_to(root).parts[0] for path in arguments.submissions if root in path.parents}
     own = owners.pop() if len(owners) == 1 and competitions.data_folder(min(owners)).is_dir() else None
     return [competitions.data_folder(only_one(own, "--data"))]
 

@@ -1,7 +1,7 @@
 """What a feature family sees: some sessions, their candidates and the retrievers' scores."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ RECENT_VIEWS = 10
 
 def mean_over_views(values: np.ndarray) -> np.ndarray:
     """The mean down views x rows, skipping NaN. Summed view by view, so that no row depends on the batch's shape."""
-    return ratio(sum(np.nan_to_num(values), np.float32(0)), (~np.isnan(values)).sum(0))
+    return ratio(reduce(np.add, np.nan_to_num(values)), (~np.isnan(values)).sum(0))
 
 
 @dataclass(frozen=True)

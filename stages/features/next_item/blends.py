@@ -15,6 +15,6 @@ def blend(scores: Mapping[str, sparse.csr_array], settings: Blend) -> sparse.csr
     for name, weight in settings.weights.items():
         values, rows = scores[name].data, rows_of(scores[name])
         low, high = rows.min(values), rows.max(values)
-        stretch = np.nan_to_num(ratio(np.float32(weight - settings.floor), high - low))
+        stretch = np.nan_to_num(ratio(weight - settings.floor, high - low))
         scaled.append(with_values(scores[name], (values - rows.spread(low)) * rows.spread(stretch) + settings.floor))
     return summed(scaled)

@@ -134,6 +134,14 @@ class Batch:
         inside = (self.groups.positions + step >= 0) & (self.groups.from_end > step)
         return np.where(inside, np.arange(len(inside)) + step, -1)
 
+    def against_above(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, how many values above it are lower than its own, and the lowest of them."""
+        lower, lowest = np.zeros(len(values), np.float32), np.full(len(values), np.nan, values.dtype)
+        for step in range(1, self.groups.sizes.max(initial=0)):
+            above = np.where(self.groups.positions >= step, np.roll(values, step), np.nan)
+            lower, lowest = lower + (above < values), np.fmin(lowest, above)
+        return lower, lowest
+
     @cached_property
     def bits(self) -> np.ndarray:
         return self.properties.of(self.shown.items)

@@ -14,7 +14,8 @@ from stages.prepare.next_item.sessions import TYPICAL_DWELL_SECONDS, Sessions, c
 def _catalogue(database: DuckDBPyConnection, allows_repeats: bool) -> Catalogue:
     # Test sessions add no item, so that no session's list depends on another's.
     database.execute(
-        """CREATE TABLE items AS SELECT item_id, (row_number() OVER (ORDER BY length(item_id), item_id) - 1)::INT AS code
+        """CREATE TABLE items AS SELECT item_id, (row_number() OVER (ORDER BY length(item_id),
+        item_id) - 1)::INT AS code
         FROM (SELECT item_id FROM views UNION SELECT item_id FROM purchases
         UNION SELECT item_id FROM attributes UNION SELECT item_id FROM candidates)"""
     )
@@ -40,7 +41,8 @@ def encode(database: DuckDBPyConnection, allows_repeats: bool) -> tuple[History,
         """CREATE TABLE sessions AS
         SELECT *, row_number() OVER (ORDER BY ended, length(session_id), session_id) - 1 AS number
         FROM (SELECT session_id, max(date) AS ended FROM views GROUP BY 1)
-        LEFT JOIN (SELECT session_id, code AS answer, date AS bought FROM purchases JOIN items USING (item_id)) USING (session_id)"""
+        LEFT JOIN (SELECT session_id, code AS answer, date AS bought FROM purchases JOIN items USING (item_id))
+        USING (session_id)"""
     )
     events = database.sql(
         f"""SELECT number, date, code FROM views JOIN items USING (item_id) JOIN sessions USING (session_id)

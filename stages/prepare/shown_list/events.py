@@ -60,7 +60,8 @@ def encode(database: DuckDBPyConnection, source: str) -> None:
     database.execute(
         f"""CREATE OR REPLACE TABLE events AS SELECT session, file, user, time // 1000 AS time, step,
         {_code("action", tuple(ACTIONS))} AS action,
-        CASE WHEN action IN {tuple(ITEM_ACTIONS)} THEN greatest(TRY_CAST(reference AS INT), {NO_ITEM}) ELSE {NO_ITEM} END AS item,
+        CASE WHEN action IN {tuple(ITEM_ACTIONS)} THEN greatest(TRY_CAST(reference AS INT), {NO_ITEM})
+        ELSE {NO_ITEM} END AS item,
         query_id NOTNULL AND reference ISNULL AS masked,
         {_code("lower(reference)", SORT_ORDERS)} AS sort_order, {_code("lower(device)", DEVICES)} AS device,
         CASE WHEN query_id NOTNULL THEN {_hash("platform")} END AS platform,

@@ -39,7 +39,8 @@ class Properties:
         if len(names) > MAX_PROPERTIES:
             raise InputError(f"items have {len(names):,} different properties, over the limit of {MAX_PROPERTIES:,}")
         pairs = database.sql(
-            """SELECT item_id, code FROM properties JOIN (SELECT property, (row_number() OVER (ORDER BY property) - 1)::INT AS code
+            """SELECT item_id, code FROM properties
+            JOIN (SELECT property, (row_number() OVER (ORDER BY property) - 1)::INT AS code
             FROM (SELECT DISTINCT property FROM properties WHERE property != '')) USING (property)"""
         ).fetchnumpy()
         items, rows = np.unique(np.asarray(pairs["item_id"]), return_inverse=True)

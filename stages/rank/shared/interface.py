@@ -11,11 +11,9 @@ import numpy as np
 from stages.core import plugins
 from stages.core.errors import InputError
 from stages.core.files import read_json, write_json
-from stages.core.settings import Count, Name, Positive, Tunable, Whole, parse
+from stages.core.settings import GROUPS, Count, Name, Positive, Tunable, Whole, parse
 from stages.core.slates import Slates
 from stages.rank.shared.training import Rows
-
-GROUPS = ("trees", "networks")
 
 
 class RankerSettings(Tunable):
@@ -93,7 +91,8 @@ class Bag:
             raise InputError("the model was trained on other features than this code makes; run 'dvc repro'")
         if not len(slates.labels):
             return np.empty(0, np.float32)
-        return np.mean([member.predict(slates) for member in self.members], axis=0, dtype=np.float64).astype(np.float32)
+        total = sum((member.predict(slates) for member in self.members), np.zeros(len(slates.labels)))
+        return (total / len(self.members)).astype(np.float32)
 
     def gain_shares(self) -> dict[str, float]:
         gains = [found for member in self.members if (found := member.gains()) is not None]

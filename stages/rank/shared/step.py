@@ -41,7 +41,7 @@ class Fitter:
         ranker = plugins.load(f"stages.rank.{self.group}", settings.kind).Ranker
         rows = Rows(self.shards(part), settings.negatives, share, folds=settings.folds, seed=settings.seed)
         stopping = self.validation_rows(MAX_STOPPING_QUERIES) if settings.early_stopping else None
-        trees = {path.name: path / part for path in (self.folders.root / "trees").glob("*")}
+        trees = {path.name: path / part for path in self.folders.rankers("trees").glob("*")}
         members = [
             ranker.fit(Lesson(replace(rows, fold=fold), stopping, trees), settings) for fold in range(settings.folds)
         ]
@@ -80,8 +80,8 @@ def rank(task: str, dataset: str, group: str, name: str) -> dict[str, Any]:
     fitter, given = Fitter(folders, group), parse_ranker(group, param(key), key)
     inputs = [*fitter.shards("test"), Path(__file__).parents[1] / group]
     if group == "networks":
-        prune(folders.root / "trees", param(f"{task}.use.trees"))
-        inputs += sorted((folders.root / "trees").glob("*/summary.json"))
+        prune(folders.rankers("trees"), param(f"{task}.use.trees"))
+        inputs += sorted(folders.rankers("trees").glob("*/summary.json"))
     settings = tuned(name, given, lambda trial, share: fitter.evaluate(trial, share, given.tune.queries), inputs)
     with replacing_folder(folders.ranker(group, name)) as folder:
         bag = fitter.fit(settings, "validation")

@@ -117,7 +117,7 @@ class Ranker(BaseRanker):
     settings: Settings
 
     def __post_init__(self) -> None:
-        self.booster.set_param("nthread", 1)
+        self.booster.set_param({"nthread": 1})
 
     @classmethod
     def fit(cls, lesson: Lesson, settings: Settings) -> Self:

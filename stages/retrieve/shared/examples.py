@@ -48,7 +48,7 @@ class Examples:
 
     @classmethod
     def of(cls, history: History, vocabulary: np.ndarray, weights: np.ndarray, reverse: int, limit: int) -> "Examples":
-        """The latest `limit` examples; `weights` has one for each event. The last `reverse` events also run backwards."""
+        """The latest `limit` examples, with `weights` by event. The last `reverse` events also run backwards."""
         known = np.isin(history.sessions.items, vocabulary)
         sessions = history.sessions.where(known)
         forward = np.flatnonzero(sessions.groups.from_end > 1)

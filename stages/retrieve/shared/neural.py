@@ -1,7 +1,7 @@
 """Training and using session networks: an encoder's vector against item vectors, under a softmax."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from stages.retrieve.shared.interface import RetrieverSettings
 from stages.retrieve.shared.item_embeddings import ItemEmbeddings
 from stages.retrieve.shared.matrices import tiled
 from stages.retrieve.shared.softmax import SampledSoftmax, sampling_correction
-from stages.retrieve.shared.vectors import MAX_ITEMS
+from stages.retrieve.shared.vectors import MAX_ITEMS, exact_products
 
 # A small log gets smaller batches, so that there are still this many updates.
 MIN_STEPS = 150
@@ -49,7 +49,10 @@ N = TypeVar("N", bound=NetworkSettings)
 
 def _updates(embeddings: nn.Module, encoder: nn.Module, steps: int, settings: NetworkSettings) -> Iterator[int]:
     """Yield each step's number, and apply its gradients once the caller has made them."""
-    groups = [{"params": embeddings.parameters()}, {"params": encoder.parameters(), "lr": settings.learning_rate / 3}]
+    groups: list[dict[str, Any]] = [
+        {"params": embeddings.parameters()},
+        {"params": encoder.parameters(), "lr": settings.learning_rate / 3},
+    ]
     optimiser = torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / (0.05 * steps), 1, (steps - step) / (0.7 * steps))
@@ -107,9 +110,8 @@ def score(model: Arrays, sessions: Sessions, settings: N, build: Callable[[N], E
     used, codes = np.unique(np.append(0, views), return_inverse=True)
     torch.set_num_threads(1)  # Batches already run side by side.
     with torch.no_grad():
-        inputs, targets = (torch.from_numpy(array).double() for array in (model["vectors"][used - 1], model["targets"]))
-        queries = restore(build(settings), model).encode(
-            inputs, codes[1:].reshape(views.shape), dwell, np.full(len(anchors), PURCHASE)
-        )
-        scores = (settings.scale * queries @ targets.T).float().log_softmax(1).numpy()
+        inputs, kinds = torch.from_numpy(model["vectors"][used - 1]).double(), np.full(len(anchors), PURCHASE)
+        queries = restore(build(settings), model).encode(inputs, codes[1:].reshape(views.shape), dwell, kinds)
+        cosines = torch.from_numpy(exact_products(queries.numpy(), model["targets"]))
+        scores = (settings.scale * cosines).log_softmax(1).numpy()
     return tiled(scores, columns, sessions.item_count, warm)

@@ -18,7 +18,7 @@ def sampling_correction(items: np.ndarray, count: int, batch: int, negatives: in
 
 @dataclass(frozen=True)
 class SampledSoftmax:
-    """A batch's targets compete with each other and with `negatives` items drawn evenly; `correction` undoes that bias."""
+    """A batch's targets compete with each other and with `negatives` evenly drawn items, less a `correction`."""
 
     negatives: int
     correction: np.ndarray

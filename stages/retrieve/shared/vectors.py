@@ -13,6 +13,15 @@ from stages.retrieve.shared.tables import ViewSettings, view_weights
 MAX_ITEMS = 20_000
 
 
+def exact_products(queries: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Inner products of vectors up to unit length, rounded to a grid on which float64 sums are exact.
+
+    BLAS orders its sums by the batch's shape, so an inexact product would depend on the other sessions.
+    """
+    left, right = (np.rint(vectors * 2.0**20).astype(np.float64) / 2**20 for vectors in (queries, items))
+    return (left @ right.T).astype(np.float32)
+
+
 def vector_model(history: History, codes: np.ndarray, vectors: np.ndarray) -> Arrays:
     """Keep unit `vectors` for the items with these `codes`."""
     norms = np.linalg.norm(vectors, axis=1)
@@ -37,7 +46,4 @@ def score(model: Arrays, sessions: Sessions, settings: ViewSettings) -> sparse.c
     )
     queries = csr(weights.data, np.searchsorted(vocabulary, weights.indices), weights.indptr, len(vocabulary)) @ vectors
     warm, items = np.diff(weights.indptr) > 0, vectors[np.searchsorted(vocabulary, model["columns"])]
-    # In float32, a product's rounding would depend on the other sessions of the batch.
-    return tiled(
-        queries[warm].astype(np.float64) @ items.astype(np.float64).T, model["columns"], sessions.item_count, warm
-    )
+    return tiled(exact_products(queries[warm], items), model["columns"], sessions.item_count, warm)

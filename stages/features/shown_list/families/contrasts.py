@@ -8,12 +8,16 @@ from stages.features.shown_list.batch import Batch, pick
 CONTRASTED = {
     "item_in_session": (
         "property_count", "rating", "item_action_count", "item_clickout_count", "item_image_count", "item_info_count",
-        "item_deals_count", "item_visits", "item_dwell", "item_recent_interest", "times_shown_in_session", "times_skipped_in_session", "price_change",
+        "item_deals_count", "item_visits", "item_dwell", "item_recent_interest", "times_shown_in_session",
+        "times_skipped_in_session", "price_change",
     ),
     "item_across_sessions": (
-        "global_times_shown", "global_click_rate", "global_clicks_over_expected", "global_win_rate", "global_mean_position",
-        "global_mean_price_rank", "log_price_over_global_mean", "global_clicks_last_hour", "global_clickout_count", "global_image_count",
-        "global_info_count", "global_rating_count", "global_deals_count", "global_clicks_per_visit", "global_users", "platform_clicks", "neighbour_similarity", "user_item_actions",
+        "global_times_shown", "global_click_rate", "global_clicks_over_expected", "global_win_rate",
+        "global_mean_position",
+        "global_mean_price_rank", "log_price_over_global_mean", "global_clicks_last_hour",
+        "global_clickout_count", "global_image_count",
+        "global_info_count", "global_rating_count", "global_deals_count", "global_clicks_per_visit",
+        "global_users", "platform_clicks", "neighbour_similarity", "user_item_actions",
     ),
 }  # fmt: skip
 

@@ -23,6 +23,8 @@ def _place(batch: Batch) -> Iterator[Column]:
     yield Feature("price_rank", "Its rank by price in the list, cheapest first", "ordinal"), shown.price_ranks
     yield Feature("stars", "The item's stars", "ordinal"), batch.stars
     yield Feature("rating", "Its users' rating, from satisfactory (1) to excellent (4)", "ordinal"), batch.rating
+    yield Feature("item_number", "The item's id, which is lower for hotels listed longer"), shown.items
+    yield Feature("item_number_rank", "The rank of that id in the list, lowest first"), groups.ranks(-shown.items)
     yield Feature("property_count", "How many properties it has"), sizes(batch.bits)
 
 
@@ -116,6 +118,53 @@ def _actions(batch: Batch) -> Iterator[Column]:
     )
 
 
+def _scrolling(batch: Batch) -> Iterator[Column]:
+    """Visitors move down the list from where they were, at a pace of their own."""
+    groups, earlier, times = batch.groups, batch.earlier_events, batch.events.time
+    offset = groups.positions - pick(groups.positions, batch.last_touched)
+    places, moments = pick(groups.positions, earlier.rows), np.where(earlier.rows >= 0, times[earlier.at], np.nan)
+    pace = (earlier.groups.max(places) - earlier.groups.min(places) + 1) / (
+        earlier.groups.max(moments) - earlier.groups.min(moments) + 10
+    )
+    expected = groups.spread(pace * (batch.times - pick(times, batch.touches[0])))
+    yield (
+        Feature(
+            "offset_over_own_pace", "Places below the last touched item, less those that the session's pace predicts"
+        ),
+        offset - expected,
+    )
+    onward = np.where(offset > 0, batch.log_prices, np.nan)
+    yield (
+        Feature("price_rank_below_last_touched", "Its price rank among the items below the last touched"),
+        np.where(offset > 0, groups.ranks(-onward, share_ties=True), np.nan),
+    )
+    cheaper, cheapest = batch.against_above(onward)
+    yield (
+        Feature("cheaper_items_scrolled_past", "Cheaper items between the last touched and it"),
+        np.where(offset > 0, cheaper, np.nan),
+    )
+    yield Feature("price_over_cheapest_scrolled_past", "Log price less the lowest of those between"), onward - cheapest
+    touched = earlier.sum() > 0
+    passed = np.cumsum(touched) - touched
+    passed = passed - groups.spread(passed[groups.offsets[:-1]])
+    yield (
+        Feature("place_among_untouched", "Its place when the touched items above it are not counted"),
+        groups.positions - passed + 1,
+    )
+    yield (
+        Feature("touched_items_below", "Touched items below it"),
+        groups.spread(groups.sum(touched)) - passed - touched,
+    )
+    distance = np.abs(batch.log_prices - groups.spread(groups.mean(np.where(touched, batch.log_prices, np.nan))))
+    yield Feature("price_distance_to_touched", "The distance of its log price from the touched items' mean"), distance
+    interest = earlier.sum(1 / earlier.groups.from_end)
+    for name, step in (("above", -1), ("below", 1)):
+        yield (
+            Feature(f"interest_in_item_{name}", f"The recent interest in the item just {name}"),
+            pick(interest, batch.neighbour(step)),
+        )
+
+
 def _earlier_lists(batch: Batch) -> Iterator[Column]:
     events, (queries, lists) = batch.events, batch.earlier_lists
     past = events.shown.take(lists)
@@ -148,5 +197,5 @@ def _earlier_lists(batch: Batch) -> Iterator[Column]:
 
 
 def features(batch: Batch) -> Iterator[Column]:
-    for part in (_place, _against_touches, _actions, _earlier_lists):
+    for part in (_place, _against_touches, _actions, _scrolling, _earlier_lists):
         yield from part(batch)

@@ -7,8 +7,10 @@ from stages.core.slates import Column, Feature
 from stages.features.shown_list.batch import Batch
 
 NAMES = (
-    "Hotel", "House / Apartment", "Resort", "Hostal (ES)", "Motel", "Bed & Breakfast", "Luxury Hotel", "Business Hotel", "Family Friendly",
-    "Free WiFi (Combined)", "Car Park", "Air Conditioning", "Swimming Pool (Combined Filter)", "Restaurant", "Beach", "Pet Friendly",
+    "Hotel", "House / Apartment", "Resort", "Hostal (ES)", "Motel", "Bed & Breakfast", "Luxury Hotel",
+    "Business Hotel", "Family Friendly",
+    "Free WiFi (Combined)", "Car Park", "Air Conditioning", "Swimming Pool (Combined Filter)", "Restaurant",
+    "Beach", "Pet Friendly",
 )  # fmt: skip
 
 

@@ -46,10 +46,16 @@ def _prices(batch: Batch) -> Iterator[Column]:
             Feature(f"price_over_item_{name}", f"Log price less that of the item just {name}"),
             prices - pick(prices, batch.neighbour(step)),
         )
-    cheaper, cheapest = np.zeros(len(prices)), np.full(len(prices), np.nan)
-    for step in range(1, groups.sizes.max(initial=0)):
-        above = np.where(groups.positions >= step, np.roll(prices, step), np.nan)
-        cheaper, cheapest = cheaper + (above < prices), np.fmin(cheapest, above)
+    nearby = [pick(prices, batch.neighbour(step)) for step in (-2, -1, 1, 2)]
+    yield (
+        Feature("cheaper_neighbours", "Cheaper items within two places, less dearer ones"),
+        np.nansum(np.sign(prices - nearby), 0),
+    )
+    yield (
+        Feature("price_over_top_five", "Log price less the mean of the first five"),
+        prices - spread(groups.mean(np.where(groups.positions < 5, prices, np.nan))),
+    )
+    cheaper, cheapest = batch.against_above(prices)
     yield (
         Feature("price_rank_among_items_above", "Its price rank among itself and the items above it", "ordinal"),
         cheaper + 1,

@@ -1,0 +1,58 @@
+import os
+
+# Tests run side by side, a thread each. Set before any library reads it.
+os.environ.setdefault("SHORTLIST_THREADS", "1")
+
+import shutil
+
+import pytest
+from helpers import KIT, SMALL, commit, run, set_params
+from hypothesis import settings
+
+from stages.core import machine
+from stages.simulate import Settings, simulate
+
+machine.limit_threads()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def fashion(tmp_path_factory):
+    """A small simulated Dressipi data set. Tests copy it before they change it."""
+    folder = tmp_path_factory.mktemp("raw") / "fashion"
+    simulate(Settings(competition="dressipi", scale=0.002, seed=1), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def hotels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("raw") / "hotels"
+    simulate(Settings(competition="trivago", scale=0.0005, seed=1), folder)
+    return folder
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    """A folder with small settings, in which steps are called directly, without DVC."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(KIT / "params.yaml", tmp_path)
+    shutil.copytree(KIT / "presets", tmp_path / "presets")
+    set_params(tmp_path, SMALL)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A committed workspace in which `dvc repro` has run a small next-item demo."""
+    folder = tmp_path_factory.mktemp("finished") / "a workspace"
+    run(KIT, "shortlist", "init", folder)
+    set_params(folder, SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"]})
+    run(folder, "dvc", "repro")
+    commit(folder)
+    return folder
+
+
+@pytest.fixture
+def workspace(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "a workspace")

@@ -1,0 +1,185 @@
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+from ruamel.yaml import YAML
+from scipy import sparse
+
+from stages import competitions
+from stages.core.groups import Groups
+from stages.core.lists import Lists, text
+from stages.core.settings import param, rankers_in_use
+from stages.core.slates import Feature, Slates
+from stages.prepare.next_item.catalogue import Catalogue
+from stages.prepare.next_item.history import History
+from stages.prepare.next_item.sessions import Sessions
+
+KIT = Path(__file__).parents[1]
+TREE = {"kind": "lightgbm", "objective": "listwise", "rounds": 30, "learning_rate": 0.1, "min_data_in_leaf": 20}
+SMALL = {
+    "simulate.demo.scale": 0.002,
+    "simulate.demo-hotels.scale": 0.0005,
+    "next_item.use.retrievers": ["content", "transitions"],
+    "next_item.use.trees": ["one", "two"],
+    "next_item.use.networks": [],
+    "next_item.prepare.window_days": None,
+    "next_item.prepare.history_days": None,
+    "next_item.candidates.propose": {"content": 50, "transitions": 50},
+    "next_item.trees.one": TREE,
+    "next_item.trees.two": TREE | {"objective": "pointwise"},
+    "shown_list.use.trees": ["one"],
+    "shown_list.use.networks": [],
+    "shown_list.prepare.window_days": None,
+    "shown_list.trees.one": TREE,
+}
+
+
+def environment(**extra):
+    identity = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    return os.environ | identity | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | extra
+
+
+def run(folder, *command, fails=False, **extra):
+    """Run a command as a user would, and return all that it printed."""
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=folder,
+        env=environment(**extra),
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    assert bool(done.returncode) == fails, done.stdout
+    return done.stdout
+
+
+def stages_run(output):
+    return re.findall(r"Running stage '(.+)'", output)
+
+
+def commit(folder):
+    run(folder, "git", "add", "--all")
+    run(folder, "git", "commit", "--quiet", "--allow-empty", "--message", "A run")
+
+
+def set_params(folder, values):
+    yaml = YAML()
+    params = yaml.load(folder / "params.yaml")
+    for key, value in values.items():
+        *parents, last = key.split(".")
+        node = params
+        for parent in parents:
+            node = node[parent]
+        node[last] = json.loads(json.dumps(value))
+    yaml.dump(params, folder / "params.yaml")
+
+
+def shortlist(*arguments):
+    """Run a subcommand in this process and folder; errors are raised."""
+    from importlib import import_module
+
+    from stages.commands.cli import parser
+
+    parsed = parser().parse_args(list(map(str, arguments)))
+    parsed.kit, parsed.invoked_in = KIT, Path.cwd()
+    import_module(f"stages.commands.{parsed.command}").main(parsed)
+
+
+def place(source, name):
+    return shutil.copytree(source, Path("data", name))
+
+
+def make_slates(name):
+    """Call the steps up to the features on `data/NAME`; return its kind of task."""
+    from stages.features.next_item import step as next_item_features
+    from stages.features.shown_list import step as shown_features
+    from stages.prepare.next_item import step as next_item
+    from stages.prepare.shown_list import step as shown
+    from stages.retrieve.shared.step import retrieve
+
+    task = competitions.of_folder(Path("data", name)).TASK
+    if task == "next_item":
+        next_item.prepare(name)
+        for kind in param("next_item.use.retrievers"):
+            retrieve(name, kind)
+        next_item_features.make_slates(name)
+    else:
+        shown.prepare(name)
+        shown_features.make_slates(name)
+    return task
+
+
+def run_steps(name):
+    """Call every step but the report on `data/NAME`; return the metrics."""
+    from stages.ensemble.step import make_ensemble
+    from stages.rank.shared.step import rank
+    from stages.score.step import score
+    from stages.submit.step import submit
+
+    task = make_slates(name)
+    for ranker, group in rankers_in_use(task).items():
+        rank(task, name, group, ranker)
+    make_ensemble(task, name)
+    submit(task, name)
+    return score(task, name)
+
+
+def digests(folder):
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    assert files
+    return {str(path.relative_to(folder)): hashlib.md5(path.read_bytes()).hexdigest() for path in files}
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def rewrite(path, change):
+    change(read(path)).to_csv(path, index=False)
+
+
+def sessions_of(lists, item_count, gap=30_000):
+    groups = Groups.of_sizes(np.array([len(own) for own in lists], int))
+    items = np.array([item for own in lists for item in own], np.int32)
+    return Sessions(groups, items, groups.owners * 40_000_000 + groups.positions * gap, item_count)
+
+
+def history_of(lists, item_count, attributes=None):
+    """Each list is a session that ends with its purchase; sessions are about half a day apart."""
+    attributes = np.zeros((item_count, 0)) if attributes is None else attributes
+    catalogue = Catalogue(
+        text(np.arange(item_count)),
+        sparse.csr_array(attributes.astype(np.float32)),
+        np.arange(attributes.shape[1]) // 2,
+        False,
+    )
+    return History(sessions_of(lists, item_count), np.ones(len(lists), bool), catalogue, np.ones(item_count, bool))
+
+
+def logs(item_count):
+    return st.lists(st.lists(st.integers(0, item_count - 1), min_size=2, max_size=7), min_size=1, max_size=12)
+
+
+def planted_slates(count, seed):
+    """Slates of 2 to 12 rows whose answer has the highest noisy `signal`."""
+    random = np.random.default_rng(seed)
+    groups = Groups.of_sizes(random.integers(2, 13, count))
+    rows = len(groups.owners)
+    signal = random.normal(size=rows)
+    lists = Lists(text(np.arange(count) + seed * 10**6), groups, text(groups.positions), np.zeros(rows, np.float32))
+    columns = [
+        (Feature("noise", ""), np.where(random.random(rows) < 0.3, np.nan, random.lognormal(size=rows))),
+        (Feature("signal", ""), signal),
+        (Feature("offset", "", "ordinal"), random.integers(-3, 4, rows)),
+        (Feature("device", "", "category", per_query=True), random.integers(3, size=count)),
+    ]
+    answers = groups.positions[groups.ranks(signal + 0.3 * random.normal(size=rows)) == 1]
+    return Slates.build(lists, columns, text(answers))

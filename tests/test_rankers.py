@@ -1,0 +1,130 @@
+"""One contract for every ranker, and the parts of the networks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.stats
+import torch
+from helpers import planted_slates
+
+from stages.core import plugins
+from stages.core.errors import InputError
+from stages.core.groups import Groups
+from stages.core.settings import GROUPS
+from stages.rank.networks.shared import inputs, leaves
+from stages.rank.networks.shared.network import Encoded, loss
+from stages.rank.shared.interface import Bag, Lesson, parse_ranker
+from stages.rank.shared.training import Rows
+
+KINDS = [(group, kind) for group in GROUPS for kind in plugins.names(f"stages.rank.{group}")]
+NEW = planted_slates(300, 9)
+
+
+@pytest.fixture(scope="module")
+def shards(tmp_path_factory):
+    paths = [tmp_path_factory.mktemp("slates") / "shard.parquet" for _ in range(3)]
+    for seed, path in enumerate(paths):
+        planted_slates(500, seed).write(path)
+    return tuple(paths)
+
+
+def fit(group, kind, shards, trees=None, **values):
+    settings = parse_ranker(group, {"kind": kind, "rounds": 40 if group == "trees" else 3} | values, "ranker")
+    lesson = Lesson(Rows(shards[:2]), Rows(shards[2:]) if settings.early_stopping else None, trees or {})
+    return Bag(group, settings, NEW.names, [plugins.load(f"stages.rank.{group}", kind).Ranker.fit(lesson, settings)])
+
+
+@pytest.mark.parametrize("objective", ["pointwise", "listwise"])
+@pytest.mark.parametrize(("group", "kind"), KINDS)
+def test_contract(group, kind, objective, shards, tmp_path):
+    bag = fit(group, kind, shards, objective=objective)
+    scores = bag.predict(NEW)
+    assert NEW.mrr(scores) > 0.8 > 0.5 > NEW.mrr(NEW.values[0])
+    bag.write(tmp_path / "model")
+    assert np.array_equal(Bag.read(tmp_path / "model").predict(NEW), scores)
+    assert np.array_equal(fit(group, kind, shards, objective=objective).predict(NEW), scores)
+    assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".txt", ".ubj", ".cbm", ".npz"}
+    # Alone, the short slates get no padding; in the whole batch they get ten places of it.
+    short = NEW.groups.sizes == 2
+    assert np.array_equal(bag.predict(NEW.where_queries(short)), scores[NEW.groups.spread(short)])
+    if group == "trees":
+        assert max(bag.gain_shares(), key=bag.gain_shares().get) == "signal"
+        assert bag.members[0].leaves(NEW).shape == (len(scores), 40)
+    with pytest.raises(InputError, match="other features"):
+        bag.predict(replace(NEW, features=NEW.features[::-1]))
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost"])
+def test_lambdarank_learns(kind, shards):
+    assert NEW.mrr(fit("trees", kind, shards, objective="listwise", list_loss="lambdarank").predict(NEW)) > 0.8
+
+
+@pytest.mark.parametrize(("group", "kind"), KINDS)
+def test_early_stopping_keeps_the_round_with_the_best_mrr(group, kind, shards):
+    stopped = fit(group, kind, shards, rounds=300, early_stopping=2)
+    rounds, held = stopped.members[0].rounds, Rows(shards[2:]).load()
+    assert rounds < 100
+    assert held.mrr(stopped.predict(held)) == pytest.approx(
+        held.mrr(fit(group, kind, shards, rounds=rounds).predict(held))
+    )
+    assert held.mrr(stopped.predict(held)) >= held.mrr(fit(group, kind, shards, rounds=rounds + 1).predict(held)) - 1e-9
+
+
+def test_lightgbm_row_bagging_takes_effect(shards):
+    assert not np.allclose(
+        *(fit("trees", "lightgbm", shards, bagging_fraction=share).predict(NEW) for share in (1, 0.5))
+    )
+
+
+def test_folds_leave_out_each_session_once_and_negatives_are_sampled(shards):
+    kept = [set(Rows(shards, fold=fold, folds=3).load().lists.query_ids.to_pylist()) for fold in range(3)]
+    assert all(sum(query in own for own in kept) == 2 for query in Rows(shards).load().lists.query_ids.to_pylist())
+    sampled = Rows(shards, negatives=3).load()
+    assert len(sampled) == sampled.labels.sum() == 1500 and sampled.groups.sizes.max() == 4
+
+
+def test_a_network_stores_the_trees_whose_leaves_it_reads(shards, tmp_path):
+    fit("trees", "xgboost", shards).write(tmp_path / "trees")
+    bag = fit("networks", "transformer", shards, {"gbm": tmp_path / "trees"}, leaves="gbm", leaf_size=8)
+    bag.write(tmp_path / "network")
+    (tmp_path / "trees").rename(tmp_path / "gone")
+    assert NEW.mrr(Bag.read(tmp_path / "network").predict(NEW)) > 0.8
+    attention = np.array(bag.members[0].inspect(NEW)["attention"])
+    assert attention.shape == (3, 12, 12)
+    np.testing.assert_allclose(attention.sum(2), 1, atol=1e-3)
+
+
+def test_leaf_svd_matches_the_exact_one():
+    random = np.random.default_rng(0)
+    reached = np.where(
+        random.random((400, 30)) < 0.9, random.integers(4, size=(400, 1)), random.integers(4, size=(400, 30))
+    )
+    projected = leaves.project(reached, leaves.fit_projection(reached, 4, 0))
+    one_hot = np.eye(4)[reached].reshape(400, -1)
+    exact = one_hot @ np.linalg.svd(one_hot, full_matrices=False).Vh[:4].T
+    assert all(abs(np.corrcoef(projected[:, axis], exact[:, axis])[0, 1]) > 0.99 for axis in range(1, 4))
+
+
+def test_yeo_johnson_agrees_with_scipy_and_removes_skew():
+    values = np.random.default_rng(0).lognormal(2, 1, 3000) - 0.5
+    for power in (-1.0, 0.0, 0.5, 2.0):
+        np.testing.assert_allclose(inputs.yeo_johnson(values - 5, power), scipy.stats.yeojohnson(values - 5, power))
+    assert abs(scipy.stats.skew(inputs.yeo_johnson(values, inputs.least_skewed_power(values)))) < 0.3
+
+
+def test_an_ordinal_and_its_negative_share_one_embedding():
+    scaling = inputs.fit_scaling(NEW.values, NEW.features)
+    side = np.array([name == "offset" for name in NEW.names])
+    vectors = inputs.Embed(scaling, side, 4)(torch.zeros(3, 0), torch.tensor([[2], [-2], [0]]))
+    assert vectors[0].abs().sum() > 0 and torch.equal(vectors[0], -vectors[1]) and not vectors[2].any()
+
+
+def test_the_losses_ignore_padding_and_average_within_lists():
+    empty = (np.zeros((3, 0)),) * 2
+    batch = Encoded(Groups.of_sizes(np.array([1, 2])), empty, empty, np.array([True, False, True])).padded(
+        slice(2), torch.device("cpu")
+    )
+    scores = torch.tensor([[0.0, 99.0], [0.0, np.log(3)]])
+    assert loss(scores, batch, "pointwise").item() == pytest.approx((np.log(2) + (np.log(2) + np.log(4 / 3)) / 2) / 2)
+    assert loss(scores, batch, "listwise").item() == pytest.approx(np.log(4 / 3) / 2)

@@ -1,0 +1,247 @@
+"""One contract for every retriever, and each formula against brute force."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from helpers import history_of, logs, sessions_of
+from hypothesis import given
+from scipy import sparse
+
+from stages.core import plugins
+from stages.features.next_item.blends import blend
+from stages.features.next_item.settings import Blend
+from stages.retrieve.shared.examples import PURCHASE, REVERSED, VIEW, Examples
+from stages.retrieve.shared.interface import PACKAGE, Retriever, instances
+from stages.retrieve.shared.kernels import top
+from stages.retrieve.shared.softmax import SampledSoftmax
+
+ITEMS = 8
+
+
+def fit(kind, history, **settings):
+    return Retriever.fit(kind, instances(kind, settings)[kind], history)
+
+
+def table(kind, log, **settings):
+    """The score of each item for a session of each one item."""
+    return (
+        fit(kind, history_of(log, ITEMS), **settings)
+        .score(sessions_of([[item] for item in range(ITEMS)], ITEMS))
+        .toarray()
+    )
+
+
+def assert_table(found, expected):
+    np.fill_diagonal(expected, 0)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-7)
+
+
+def ratings(log):
+    matrix = np.zeros((len(log), ITEMS))
+    for session, items in enumerate(log):
+        np.add.at(matrix[session], items, [1] * (len(items) - 1) + [2])
+    return np.minimum(matrix, 3)
+
+
+def unit(matrix):
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
+
+
+@pytest.fixture(scope="module")
+def shop():
+    """Six styles of ten items, and sessions that stay within one. Item 60 has no views and 61 no attributes either."""
+    random = np.random.default_rng(0)
+    log = [list(10 * random.integers(6) + random.permutation(10)[:4]) for _ in range(1500)]
+    attributes = np.vstack([np.eye(6)[np.arange(60) // 10], np.eye(6)[0], np.zeros(6)])
+    return replace(history_of(log, 62, attributes), allowed=np.arange(62) != 5)
+
+
+@pytest.mark.parametrize("kind", plugins.names(PACKAGE))
+def test_contract(kind, shop, tmp_path):
+    queries = sessions_of([[1], [12, 13, 12], [99], [21, 99], [61], [60], list(range(30, 40)) * 350], 62)
+    retriever = fit(kind, shop)
+    scores = retriever.score(queries)
+    assert scores.shape == (7, 62) and np.isfinite(scores.data).all()
+    best = top(scores, 3, shop.allowed, queries.matrix())
+    if kind != "popularity":
+        for row, style in ((0, 0), (1, 1), (3, 2)):
+            assert best.indices[best.indptr[row]] // 10 == style
+    for row in range(len(queries)):
+        assert np.array_equal(retriever.score(queries.take(slice(row, row + 1))).toarray(), scores[[row]].toarray())
+    assert retriever.score(queries.take(slice(0))).shape == (0, 62)
+    retriever.write(tmp_path / kind / "test", kind)
+    for same in (Retriever.read_all(tmp_path, [kind], "test")[kind], fit(kind, shop)):
+        assert np.array_equal(same.score(queries).toarray(), scores.toarray())
+
+
+@pytest.mark.parametrize("kind", ["content", "graph", "session_network", "gru", "two_tower"])
+def test_a_cold_item_is_placed_by_its_attributes(kind, shop):
+    scores = fit(kind, shop).score(sessions_of([[60], [1], [31]], 62))
+    assert set(top(scores[[0]], 3, np.arange(62) < 60).indices // 10) == {0}
+    assert scores.toarray()[1, 60] > scores.toarray()[2, 60]
+
+
+@given(logs(ITEMS))
+def test_popularity(log):
+    history, expected = history_of(log, ITEMS), np.zeros(ITEMS)
+    for items, age in zip(log, history.ages, strict=True):
+        expected[items[-1]] += 1 / np.log(2 + int(age))
+    np.testing.assert_allclose(table("popularity", log)[0], expected / expected.sum(), rtol=1e-5)
+
+
+def test_content_in_both_forms_and_over_views():
+    # Attributes 0 and 1 are values of one category, 2 and 3 of another.
+    history = history_of([[0, 1]], 3, np.array([[1, 0, 1, 0], [1, 0, 0, 1], [0, 1, 0, 0]]))
+    sessions = sessions_of([[0], [0, 2]], 3)
+    np.testing.assert_allclose(fit("content", history).score(sessions).toarray()[0], [0, 1 / 3, 0])
+    by_category = fit("content", history, compare="categories").score(sessions).toarray()
+    np.testing.assert_allclose(by_category[0], [0, 1, 1 / 2])
+    assert by_category[1, 1] == pytest.approx((1 / 2 + 1 / 2) / (1 + 1 / 2))
+
+
+@given(logs(ITEMS))
+def test_rating_similarity_and_item_knn(log):
+    cosines = unit(ratings(log).T) @ unit(ratings(log).T).T
+    assert_table(table("rating_similarity", log), cosines)
+    views = [item for item in range(ITEMS) if cosines[item].any()]
+    weights = 1 / np.arange(1, len(views[-6:]) + 1)
+    found = fit("item_knn", history_of(log, ITEMS)).score(sessions_of([views], ITEMS)).toarray()[0]
+    np.testing.assert_allclose(found, weights @ cosines[views[::-1][:6]] / max(weights.sum(), 1), rtol=1e-4)
+
+
+@given(logs(ITEMS))
+def test_user_knn(log):
+    similarity = unit(ratings(log)) @ np.isin(range(ITEMS), [0, 1, 2]) / 3**0.5
+    found = fit("user_knn", history_of(log, ITEMS)).score(sessions_of([[0, 1, 2, 1]], ITEMS)).toarray()[0]
+    np.testing.assert_allclose(found, similarity @ ratings(log), rtol=1e-4)
+
+
+def test_user_knn_uses_only_its_nearest_sessions():
+    found = fit("user_knn", history_of([[0, 1], [0, 2, 3, 4]], ITEMS), neighbours=1).score(sessions_of([[0]], ITEMS))
+    assert set(found.indices) == {0, 1}
+
+
+@given(logs(ITEMS))
+def test_item_cf(log):
+    expected = np.zeros((ITEMS, ITEMS))
+    for items in log:
+        for i, j in product(range(len(items)), repeat=2):
+            if i != j:
+                direction = 3 if j == len(items) - 1 else 2 if j > i else 1
+                apart = np.log2(abs(i - j) + 1) * np.emath.logn(4, 30 * abs(i - j) + 5)
+                expected[items[i], items[j]] += direction / np.log2(len(items)) / apart
+    assert_table(table("item_cf", log), expected)
+
+
+@given(logs(ITEMS))
+def test_transitions(log):
+    expected, counts = np.zeros((ITEMS, ITEMS)), np.ones(ITEMS)
+    for items, age in zip(log, history_of(log, ITEMS).ages, strict=True):
+        weight = 0.5 ** (age / 2) / len(items)
+        np.add.at(counts, items, weight)
+        for i, j in product(range(len(items)), repeat=2):
+            if i != j:
+                expected[items[i], items[j]] += (
+                    weight * (0.5 if j < i else 2 if j == len(items) - 1 else 1) / abs(i - j)
+                )
+    settings = {
+        "half_life_days": 2,
+        "length_power": 1,
+        "distance_power": 1,
+        "backward_weight": 0.5,
+        "source_power": 0.5,
+        "target_power": 0.5,
+    }
+    assert_table(table("transitions", log, **settings), expected / np.sqrt(np.outer(counts, counts)))
+
+
+@given(logs(ITEMS))
+def test_swing(log):
+    expected = np.zeros((ITEMS, ITEMS))
+    for a, b in product(map(set, log), repeat=2):
+        for i, j in product(a & b, repeat=2):
+            expected[i, j] += 1 / (len(a) * len(b) * (5 + len(a & b)))
+    assert_table(table("swing", log), expected)
+
+
+@given(logs(ITEMS))
+def test_rp3beta(log):
+    held = ratings(log) > 0
+    degrees = np.maximum(held.sum(0), 1)
+    walk = (held.T / degrees[:, None]) ** 0.7 @ (held / held.sum(1, keepdims=True)) ** 0.7
+    assert_table(table("rp3beta", log, alpha=0.7, beta=0.3, half_life_days=None), walk / degrees**0.3)
+
+
+@given(logs(ITEMS))
+def test_vstan(log):
+    history, expected, held = history_of(log, ITEMS), np.zeros(ITEMS), (ratings(log) > 0).sum(0)
+    views = [item for item in (0, 1, 2) if held[item]]
+    query = np.zeros(ITEMS)
+    query[views] = np.exp(-np.arange(len(views))[::-1] / 2)
+    for items, age in zip(log, history.ages, strict=True):
+        if shared := [item for item in views if item in items]:
+            similarity = unit(query[None])[0, list(set(items))].sum() / len(set(items)) ** 0.5 * 0.5 ** (age / 30)
+            anchor = max(place for place, item in enumerate(items) if item == shared[-1])
+            for place, item in enumerate(items):
+                decay = np.exp(-views[::-1].index(shared[-1]) / 3 - abs(place - anchor) / 4)
+                expected[item] += (
+                    similarity * decay * (2 if place == len(items) - 1 else 1) * np.log1p(len(log) / held[item])
+                )
+    settings = {
+        "position_scale": 2,
+        "match_scale": 3,
+        "distance_scale": 4,
+        "similarity_power": 1,
+        "purchase_weight": 2,
+        "idf_power": 1,
+    }
+    found = fit("vstan", history, half_life_days=30, **settings).score(sessions_of([[0, 1, 2]], ITEMS))
+    np.testing.assert_allclose(found.toarray()[0], expected, rtol=1e-4)
+
+
+def test_an_unknown_last_view_falls_back_to_the_one_before():
+    scores = (
+        fit("item_cf", history_of([[0, 1], [2, 3]], ITEMS)).score(sessions_of([[0], [2, 0, 7, 99]], ITEMS)).toarray()
+    )
+    assert scores[0, 1] > 0 and np.array_equal(scores[0], scores[1])
+
+
+def test_the_similarity_ensemble_scales_each_member_to_its_weight():
+    scores = {
+        "a": sparse.csr_array(np.array([[10, 20, 30, 0]], np.float32)),
+        "b": sparse.csr_array(np.array([[0, 0, 1, 5]], np.float32)),
+    }
+    found = blend(scores, Blend(weights={"a": 2.5, "b": 1.0}, floor=0.5))
+    np.testing.assert_allclose(found.toarray()[0], [0.5, 1.5, 2.5 + 0.5, 1.0])
+
+
+def test_networks_learn_from_every_prefix_and_short_reversed_ones():
+    examples = Examples.of(history_of([[4, 5, 6, 7]], ITEMS), np.arange(ITEMS), np.ones(4), reverse=2, limit=99)
+    views, dwell, targets = examples.take(np.arange(len(examples)), 3)
+    found = {
+        (kind, tuple(own[own > 0] - 1), target - 1)
+        for kind, own, target in zip(examples.kinds, views, targets, strict=True)
+    }
+    assert found == {
+        (VIEW, (4,), 5),
+        (VIEW, (5, 4), 6),
+        (PURCHASE, (6, 5, 4), 7),
+        (REVERSED, (7,), 6),
+        (REVERSED, (6, 7), 5),
+    }
+    assert not dwell[:, 0].any()
+
+
+def test_the_hand_written_softmax_gradient_equals_autograds():
+    torch.manual_seed(0)
+    queries, items = torch.randn(4, 3, requires_grad=True), torch.randn(6, 3, requires_grad=True)
+    targets, hidden, weights = np.array([1, 2, 3, 4]), np.array([[0, 5]] * 4), np.array([1.0, 2, 0, 1])
+    losses = torch.nn.functional.cross_entropy(queries @ items[1:5].T, torch.tensor(targets - 1), reduction="none")
+    expected = torch.autograd.grad((losses * torch.tensor(weights / 4)).sum(), [queries, items])
+    SampledSoftmax(500, np.zeros(6), lambda own: own, np.random.default_rng(0)).backward(
+        queries, items, targets, hidden, weights
+    )
+    torch.testing.assert_close([queries.grad, items.grad], list(expected), atol=0.01, rtol=0.03)
