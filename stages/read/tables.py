@@ -31,7 +31,7 @@ def connect() -> duckdb.DuckDBPyConnection:
             "autoinstall_known_extensions": False,
         }
     )
-    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar_print = false")
     return database
 
 
@@ -52,7 +52,7 @@ def _stage(database: duckdb.DuckDBPyConnection, path: Path) -> list[tuple[str | 
         else:
             source, values = (
                 f"""FROM read_csv(?, header = false, all_varchar = true, null_padding = true, parallel = false,
-                strict_mode = false, quote = '"', escape = '"', comment = '', skip = 0,
+                strict_mode = false, quote = '"', escape = '"', comment = '',
                 hive_partitioning = false, max_line_size = {MAX_LINE_BYTES})""",
                 [],
             )
@@ -79,6 +79,25 @@ def _header(path: Path, rows: list[tuple[str | None, ...]], wanted: Collection[s
         if named[number].count(_plain(name)) > 1:
             raise InputError(f"{path.name}: two columns are called '{name}'; remove one")
     return number, named[number]
+
+
+def _check_shape(database: duckdb.DuckDBPyConnection, path: Path, header: list[str], used: Collection[str]) -> None:
+    """The reader is lenient, so look here for the traces of a stray separator or quote."""
+    stored, where = database.table("cells").columns, path.name + ", row {}"
+    if spare := stored[max(place for place, name in enumerate(header) if name) + 1 :]:
+        filled = " OR ".join(f'"{column}" NOTNULL' for column in spare)
+        refuse(
+            database,
+            f"SELECT rowid + 1 FROM cells WHERE {filled}",
+            f"{where}: has more values than the header has names",
+        )
+    last = "rowid = (SELECT count(*) - 1 FROM cells)"
+    broken = " OR ".join(f"""contains("{column}", chr(10)) AND {column in used or last}""" for column in stored)
+    refuse(
+        database,
+        f"SELECT rowid + 1 FROM cells WHERE {broken}",
+        f"{where}: a value runs over several lines; close its quote",
+    )
 
 
 def header_names(database: duckdb.DuckDBPyConnection, path: Path, key: str) -> list[str]:
@@ -122,11 +141,12 @@ def load(
     absent = [name for name in columns if _plain(header_of[name]) not in stored]
     cells = {name: "NULL" if name in absent else f'"{stored[_plain(header_of[name])]}"' for name in columns}
     may_be_blank = [*may_be_blank, *absent]
+    _check_shape(database, path, header, [cell.strip('"') for cell in cells.values()])
     trimmed = ", ".join(f"nullif(trim({cell}), '') AS \"{name}\"" for name, cell in cells.items())
-    filled = " OR ".join(f'"{name}" IS NOT NULL' for name in columns)
+    filled = " OR ".join(f"""trim("{column}") != ''""" for name, column in stored.items() if name)
     database.execute(
-        f"""CREATE OR REPLACE VIEW body AS
-        FROM (SELECT rowid + 1 AS row, {trimmed} FROM cells WHERE rowid > {header_row}) WHERE {filled}"""
+        f"CREATE OR REPLACE VIEW body AS SELECT rowid + 1 AS row, "
+        f"{trimmed} FROM cells WHERE rowid > {header_row} AND ({filled})"
     )
     values = {
         name: _typed(database, f'body."{name}"', kind, f"{path.name}, column {header_of[name]}")

@@ -52,7 +52,7 @@ def _shop(scale: float, random: np.random.Generator) -> Shop:
     count = max(round(ITEMS * scale**0.5), 1500)
     styles = np.sort(random.integers(count // STYLE_SIZE, size=count))
     launch = random.uniform(-480, TRAINING_DAYS, 3 * count)
-    life = random.gamma(3, 62, 3 * count)
+    life = random.gamma(4, 54, 3 * count)
     on_sale = np.flatnonzero(launch + life > 0)[:count]
     launch, life = launch[on_sale], life[on_sale]
     # Few items are new in the test month.
@@ -83,7 +83,7 @@ def _sessions(shop: Shop, days: np.ndarray) -> tuple[Sessions, np.ndarray, np.nd
     on_target = random.random(len(groups.owners)) < 0.25 + 0.3 / groups.from_end
     reach = np.where(on_target, STYLE, random.choice([TYPE, ANYTHING], len(on_target), p=[0.75, 0.25]))
     items = shop.draw(groups.spread(periods), groups.spread(wanted), reach)
-    again = np.flatnonzero((groups.positions > 0) & (random.random(len(items)) < 0.05))
+    again = np.flatnonzero((groups.positions > 0) & (random.random(len(items)) < 0.015))
     items[again] = items[again - 1 - random.integers(groups.positions[again])]
     bought, redraw, appeal = wanted.copy(), np.arange(count), random.lognormal(0, 0.5, len(shop.styles))
     for attempt in range(1000):

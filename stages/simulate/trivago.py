@@ -82,7 +82,7 @@ def _events(hotels: Hotels, sessions: np.ndarray, opened: np.ndarray, random: np
     prices = np.exp(hotels.log_prices[shown] + random.normal(0, 0.15, shown.shape)[latest]).round()
     sizes = np.where(random.random(count) < 0.8, LIST_SIZE, random.integers(1, LIST_SIZE, count))[latest]
     worth = hotels.appeal[shown] + PRICE_EFFECT * np.log(prices) + STAR_EFFECT * hotels.stars[shown]
-    worth = np.where(places < sizes[:, None], worth + POSITION_EFFECT * np.log1p(places) + 0.8 * (places == 0), -np.inf)
+    worth = np.where(places < sizes[:, None], worth + POSITION_EFFECT * np.log1p(places) + 1.3 * (places == 0), -np.inf)
     looks = np.sort([_choose(worth, random) for _ in range(2)], axis=0)
     looked, pause = random.random(count) < 0.5, random.lognormal(2.6, 1.1, count)
     below = places - looks[1][:, None]

@@ -17,8 +17,7 @@ from stages.core.parallel import blocks, map_shards
 from stages.features.next_item.maker import Made, Maker, fit_statistics
 from stages.features.next_item.settings import Recipe, read_recipe
 from stages.prepare.next_item.history import TEST, History, window_names
-from stages.prepare.next_item.queries import Queries
-from stages.prepare.next_item.step import check_enough_candidates
+from stages.prepare.next_item.queries import Queries, check_enough_candidates
 
 SHARD_ROWS = 200_000
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
+from stages.core.errors import InputError
 from stages.core.lists import Lists, text
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.sessions import Sessions
@@ -62,4 +63,14 @@ class Queries:
                 "time": self.sessions.times,
                 "answer": self.answers.take(owners),
             }
+        )
+
+
+def check_enough_candidates(queries: Queries, allowed: np.ndarray, repeats: bool, length: int) -> None:
+    viewed = queries.sessions.among(allowed).matrix()
+    fewest = int(allowed.sum()) - (0 if repeats else int(np.diff(viewed.indptr).max(initial=0)))
+    if fewest < length:
+        raise InputError(
+            f"only {fewest} items can be recommended to some sessions, but lists need {length}; "
+            "allow more candidates or lower next_item.list_length in params.yaml"
         )

@@ -7,13 +7,12 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from stages import competitions
-from stages.core.errors import InputError
 from stages.core.files import replacing_folder, write_arrays, write_json
 from stages.core.folders import Folders
 from stages.core.settings import param, section
 from stages.prepare.next_item.encode import encode
 from stages.prepare.next_item.history import TEST, History
-from stages.prepare.next_item.queries import Queries, ordered_views
+from stages.prepare.next_item.queries import Queries, check_enough_candidates, ordered_views
 from stages.prepare.next_item.windows import Settings, Window, cut_windows
 from stages.read.tables import connect
 
@@ -28,16 +27,6 @@ class Prepared:
         """Whether training sessions are clearly longer than test ones, as when only those are cut."""
         views = self.log.sessions.groups.sizes - self.log.answered
         return bool(len(self.test) and views.mean() > 1.1 * self.test.sessions.groups.sizes.mean())
-
-
-def check_enough_candidates(queries: Queries, allowed: np.ndarray, repeats: bool, length: int) -> None:
-    viewed = queries.sessions.among(allowed).matrix()
-    fewest = int(allowed.sum()) - (0 if repeats else int(np.diff(viewed.indptr).max(initial=0)))
-    if fewest < length:
-        raise InputError(
-            f"only {fewest} items can be recommended to some sessions, but lists need {length}; "
-            "allow more candidates or lower next_item.list_length in params.yaml"
-        )
 
 
 def load(folder: Path, settings: Settings, length: int) -> Prepared:

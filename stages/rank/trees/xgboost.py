@@ -75,8 +75,10 @@ def arguments(settings: Settings, rows: int) -> dict[str, Any]:
     else:
         parameters["base_score"] = 0.0
         options["obj"] = _softmax
+    options["callbacks"] = []
     if settings.early_stopping:
-        options |= {"custom_metric": _mrr, "maximize": True, "early_stopping_rounds": settings.early_stopping}
+        options["custom_metric"] = _mrr
+        options["callbacks"].append(xgboost.callback.EarlyStopping(rounds=settings.early_stopping, maximize=True))
     return options
 
 
@@ -105,10 +107,11 @@ class _Shards(xgboost.DataIter):
 def _train_here(lesson: Lesson, settings: Settings) -> xgboost.Booster:
     options = arguments(settings, lesson.rows.count())
     options["params"]["nthread"] = machine.threads()
+    options["callbacks"].append(_Progress(settings.rounds))
     matrix = partial(xgboost.QuantileDMatrix, max_bin=settings.max_bin, nthread=machine.threads())
     data = matrix(_Shards(lesson.rows))
     held = [(matrix(_Shards(lesson.stopping), ref=data), "validation")] if lesson.stopping else []
-    return xgboost.train(dtrain=data, evals=held, callbacks=[_Progress(settings.rounds)], **options)
+    return xgboost.train(dtrain=data, evals=held, **options)
 
 
 @dataclass

@@ -78,13 +78,15 @@ def _threshold(keys: np.ndarray, wanted: int, counts: np.ndarray) -> int:
 def _top(scores: tuple, banned: tuple, allowed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (offsets, columns, values), (banned_offsets, banned_columns, _) = scores, banned
     rows, bits = len(offsets) - 1, values.view(np.uint32)
-    room = min(rows * count, len(values))
+    room, longest = min(rows * count, len(values)), 0
+    for row in range(rows):
+        longest = max(longest, np.int64(offsets[row + 1] - offsets[row]))
     top_bits, top_columns, top_offsets = (
         np.empty(room, np.uint32),
         np.empty(room, np.int32),
         np.zeros(rows + 1, np.int64),
     )
-    keys, counts, usable = np.empty(len(allowed) + 1, np.int64), np.empty(1 << _BUCKET_BITS, np.int32), allowed.copy()
+    keys, counts, usable = np.empty(longest + 1, np.int64), np.empty(1 << _BUCKET_BITS, np.int32), allowed.copy()
     for row in range(rows):
         own_banned = banned_columns[banned_offsets[row] : banned_offsets[row + 1]]
         for column in own_banned:

@@ -145,7 +145,7 @@ def _scrolling(batch: Batch) -> Iterator[Column]:
     )
     yield Feature("price_over_cheapest_scrolled_past", "Log price less the lowest of those between"), onward - cheapest
     touched = earlier.sum() > 0
-    passed = np.cumsum(touched) - touched
+    passed: np.ndarray = np.cumsum(touched) - touched
     passed = passed - groups.spread(passed[groups.offsets[:-1]])
     yield (
         Feature("place_among_untouched", "Its place when the touched items above it are not counted"),

@@ -1,0 +1,1 @@
+"""Measurements of speed and of what each part adds. See docs/results.md."""

@@ -1,0 +1,160 @@
+"""What each part of the next-item default adds: validation MRR with and without it, over two periods.
+
+python -m benchmarks.parts DATA_FOLDER
+
+Retrievers, features and the first cut are judged through one LightGBM ranker; rankers through the ensemble.
+"""
+
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from stages.commands.shared.params_file import edited
+from stages.core import machine
+from stages.core.files import read_json, write_json
+from stages.core.folders import Folders
+from stages.core.lists import Lists, text
+from stages.core.metrics import bootstrap_interval, reciprocal_ranks
+from stages.core.settings import PARAMS, param, rankers_in_use
+from stages.ensemble.step import make_ensemble
+from stages.features.next_item.step import make_slates
+from stages.prepare.next_item.step import load_with_params, prepare
+from stages.rank.shared.step import rank
+from stages.retrieve.shared.step import retrieve
+
+KIT, TASK, NAME, PROBE = Path(__file__).parents[1], "next_item", "data", "fast_listwise"
+LEFT_OUT = ("gru", "two_tower", "swing", "als")
+Outcome = tuple[np.ndarray, float]
+
+
+def configure(values: dict[str, Any]) -> None:
+    PARAMS.write_text(edited({f"{TASK}.{key}": value for key, value in values.items()})[0])
+
+
+def seconds(step: Callable[..., object], *arguments: str) -> float:
+    started = perf_counter()
+    step(*arguments)
+    return perf_counter() - started
+
+
+def final_rewards() -> np.ndarray:
+    make_ensemble(TASK, NAME)
+    folders = Folders.of(NAME)
+    queries = pq.read_table(folders.queries("validation"))
+    ranks = Lists.read(folders.ensemble / "validation.parquet").answer_ranks(
+        text(queries["query_id"]), text(queries["answer"])
+    )
+    return reciprocal_ranks(ranks)
+
+
+def prepare_without_test() -> None:
+    """Shrink the test window to a token, since only validation is measured."""
+    prepare(NAME)
+    folders = Folders.of(NAME)
+    windows, test = read_json(folders.prepared / "windows.json"), folders.test_queries / "test.parquet"
+    windows["test"]["history_start"] = windows["test"]["history_stop"] - 100
+    write_json(folders.prepared / "windows.json", windows)
+    pq.write_table(pq.read_table(test).slice(0, 10), test)
+
+
+def upstream_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
+    """Each part's outcomes with it and without it."""
+    use, candidates, original = param(f"{TASK}.use"), param(f"{TASK}.candidates"), PARAMS.read_text()
+    fits = {kind: seconds(retrieve, NAME, kind) for kind in (*use["retrievers"], *LEFT_OUT)}
+    shutil.copytree(Folders.of(NAME).retrievers, "fitted")
+
+    def outcome(changes: dict[str, Any]) -> Outcome:
+        configure({"use.trees": [PROBE], "use.networks": []} | changes)
+        shutil.copytree("fitted", Folders.of(NAME).retrievers, dirs_exist_ok=True)
+        cost = seconds(make_slates, NAME) + seconds(rank, TASK, NAME, "trees", PROBE)
+        found = final_rewards(), cost + sum(fits[kind] for kind in param(f"{TASK}.use.retrievers"))
+        PARAMS.write_text(original)
+        return found
+
+    def but(names: list[str], name: str) -> list[str]:
+        return [other for other in names if other != name]
+
+    outcome({})  # The first run also loads the kernels.
+    base = outcome({})
+    for kind in use["retrievers"]:
+        propose = {name: count for name, count in candidates["propose"].items() if name != kind}
+        yield (
+            f"retriever `{kind}`",
+            base,
+            outcome({"use.retrievers": but(use["retrievers"], kind), "candidates.propose": propose}),
+        )
+    for kind in LEFT_OUT:
+        yield f"retriever `{kind}` (off)", outcome({"use.retrievers": [*use["retrievers"], kind]}), base
+    for family in but(use["features"], "repeats"):
+        yield f"features `{family}`", base, outcome({"use.features": but(use["features"], family)})
+    yield f"first cut to {candidates['keep']}", base, outcome({"candidates.keep": 5000})
+    yield "sampling 15 negatives (off)", outcome({f"trees.{PROBE}.negatives": 15}), base
+
+
+def ranker_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
+    make_slates(NAME)
+    rankers, folders, original = rankers_in_use(TASK), Folders.of(NAME), PARAMS.read_text()
+    fits = {name: seconds(rank, TASK, NAME, group, name) for name, group in rankers.items()}
+    shutil.copytree(folders.scores, "scored")
+
+    def outcome(kept: list[str]) -> Outcome:
+        configure(
+            {f"use.{group}": [name for name in kept if rankers[name] == group] for group in ("trees", "networks")}
+        )
+        shutil.copytree("scored", folders.scores, dirs_exist_ok=True)
+        found = final_rewards(), sum(fits[name] for name in kept)
+        PARAMS.write_text(original)
+        return found
+
+    base = outcome(list(rankers))
+    for name in rankers:
+        yield f"ranker `{name}`", base, outcome([other for other in rankers if other != name])
+    yield "the ensemble, against `lightgbm_listwise` alone", base, outcome(["lightgbm_listwise"])
+
+
+def main(data: Path) -> None:
+    machine.keep_freed_memory()
+    found = defaultdict(list)
+    for skipped in (0, 1):
+        with TemporaryDirectory() as scratch, chdir(scratch):
+            shutil.copy(KIT / PARAMS, PARAMS)
+            shutil.copytree(data, Path("data", NAME), ignore=shutil.ignore_patterns("test_*_purchases.csv"))
+            PARAMS.write_text(edited({"datasets.shown_list": []})[0])
+            cut = load_with_params(Path("data", NAME)).looks_whole()
+            configure(
+                {
+                    "refit": False,
+                    "prepare.skip_windows": skipped,
+                    "prepare.validation_share": 0.5,
+                    "prepare.cut_sessions": cut,
+                }
+            )
+            prepare_without_test()
+            for parts in (upstream_parts, ranker_parts):
+                for part, present, absent in parts():
+                    found[part].append((present[0], absent[0], present[1] - absent[1]))
+                    print(f"period {skipped + 1}, {part}: {present[0].mean() - absent[0].mean():+.4f}", file=sys.stderr)
+    print(
+        "| Part | With | Without | Gain, latest period | Gain, period before | 95% interval | Seconds |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for part, periods in found.items():
+        having, lacking = (np.concatenate([period[side] for period in periods]) for side in (0, 1))
+        gains = [f"{period[0].mean() - period[1].mean():+.4f}" for period in periods]
+        interval = "{:+.4f} to {:+.4f}".format(*bootstrap_interval(having - lacking))
+        cells = part, f"{having.mean():.4f}", f"{lacking.mean():.4f}", *gains, interval, f"{periods[0][2]:.1f}"
+        print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

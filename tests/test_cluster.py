@@ -1,0 +1,85 @@
+"""A real Dask cluster of two worker processes on loopback."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from helpers import TREE, digests, environment, run, set_params
+
+STAGE = ["python", "-m", "stages.runner"]
+
+
+@pytest.fixture
+def cluster():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "worker_dashboard_address": None,
+    }
+    with LocalCluster(**options) as own, Client(own, set_as_default=False) as client:
+        yield client
+
+
+def tasks_done(cluster):
+    return cluster.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+def kill_a_busy_worker(cluster, workspace, *command, busy_with):
+    def running(dask_worker):
+        return os.getpid() if any(busy_with in str(task.key) for task in dask_worker.state.executing) else None
+
+    with subprocess.Popen(
+        [*STAGE, *command], cwd=workspace, env=environment(SHORTLIST_DASK=cluster.scheduler.address)
+    ) as stage:
+        while not (busy := [pid for pid in cluster.run(running).values() if pid]):
+            assert stage.poll() is None
+            time.sleep(0.01)
+        os.kill(busy[0], signal.SIGKILL)
+        assert stage.wait(timeout=300) == 0
+
+
+def test_a_cluster_makes_the_same_slates_and_scores_though_a_worker_dies(workspace, cluster):
+    outputs = [workspace / "work/demo" / name for name in ("slates", "retrieved", "scores")]
+    local = list(map(digests, outputs))
+    kill_a_busy_worker(cluster, workspace, "features", "dataset=demo", busy_with="make_shard")
+    before = sum(tasks_done(cluster).values())
+    run(
+        workspace,
+        *STAGE,
+        "rank",
+        "task=next_item",
+        "dataset=demo",
+        "group=trees",
+        "model=one",
+        SHORTLIST_DASK=cluster.scheduler.address,
+    )
+    assert sum(tasks_done(cluster).values()) > before
+    assert list(map(digests, outputs)) == local
+
+
+@pytest.mark.parametrize("objective", ["pointwise", "listwise"])
+def test_xgboost_trains_through_its_dask_interface(workspace, cluster, objective):
+    boosted = {key: TREE[key] for key in ("rounds", "learning_rate")} | {
+        "kind": "xgboost",
+        "objective": objective,
+        "early_stopping": 40,
+    }
+    set_params(workspace, {"next_item.trees.one": boosted | {"colsample_bytree": 1, "max_depth": 2}})
+    command, scores = (
+        ["rank", "task=next_item", "dataset=demo", "group=trees", "model=one"],
+        workspace / "work/demo/scores/one/test.parquet",
+    )
+    run(workspace, *STAGE, *command)
+    local = pd.read_parquet(scores).score
+    if objective == "pointwise":
+        run(workspace, *STAGE, *command, SHORTLIST_DASK=cluster.scheduler.address)
+    else:
+        kill_a_busy_worker(cluster, workspace, *command, busy_with="fn")
+    assert cluster.run(lambda: "xgboost.dask" in __import__("sys").modules).popitem()[1]
+    assert pd.read_parquet(scores).score.corr(local) > 0.9

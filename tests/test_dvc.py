@@ -1,0 +1,215 @@
+"""The pipeline through DVC: reruns, declared dependencies, faults and comparisons."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+import pytest
+from dvc.repo import Repo
+from helpers import KIT, TREE, commit, digests, environment, run, set_params, stages_run
+from nbclient import NotebookClient
+from ruamel.yaml import YAML
+
+AFTER_RANKING = [f"{step}@next_item-demo" for step in ("ensemble", "submit", "score", "report")]
+
+
+def test_a_second_run_does_nothing_even_after_a_comment(workspace):
+    assert "up to date" in run(workspace, "dvc", "repro")
+    with (workspace / "params.yaml").open("a") as file:
+        file.write("# A note.\n")
+    assert stages_run(run(workspace, "dvc", "repro")) == []
+
+
+def test_one_rankers_change_reruns_only_what_follows_and_can_be_compared(workspace):
+    (mine := workspace / "submissions/demo/mine.csv").write_text("mine")
+    set_params(workspace, {"next_item.trees.one.rounds": 2})
+    assert "run 'dvc repro' first" in run(workspace, "shortlist", "compare", fails=True)
+    assert stages_run(run(workspace, "dvc", "repro")) == ["trees@next_item-demo-one", *AFTER_RANKING]
+    assert mine.read_text() == "mine"
+    changed = json.loads(run(workspace, "dvc", "metrics", "diff", "--json"))["metrics/demo.json"]
+    assert "models.one.validation.mrr" in changed and "models.two.validation.mrr" not in changed
+    assert "next_item.trees.one.rounds" in run(workspace, "dvc", "params", "diff")
+    plots = json.loads(run(workspace, "dvc", "plots", "diff", "--json"))["data"]["metrics/demo.csv"][0]["content"]
+    assert {(point["rev"], point["model"]) for point in plots["data"]["values"]} >= {
+        ("HEAD", "one"),
+        ("workspace", "content"),
+    }
+
+    lines, mrr = run(workspace, "shortlist", "compare").splitlines(), changed["validation.mrr"]
+    assert lines[1].split()[:4] == ["validation", f"{mrr['old']:.5f}", "->", f"{mrr['new']:.5f}"]
+    assert lines[-1].strip() == "next_item.trees.one.rounds: 30 -> 2"
+    assert "no revision with results" in run(workspace, "shortlist", "compare", "nowhere", fails=True)
+
+
+def test_experiments_run_show_and_compare_unless_their_validation_differs(workspace):
+    run(workspace, "dvc", "exp", "run", "--name", "ranks", "-S", "next_item.ensemble.method=rank")
+    assert "ranks" in run(workspace, "dvc", "exp", "show", "--only-changed", "--csv")
+    assert "next_item.ensemble.method: score -> rank" in run(workspace, "shortlist", "compare", "HEAD", "ranks")
+    run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.skip_windows=1", "score")
+    assert "validation queries of ranks and earlier differ" in run(
+        workspace, "shortlist", "compare", "ranks", "earlier", fails=True
+    )
+
+
+def test_editing_one_retriever_refits_no_other(workspace):
+    with (workspace / "stages/retrieve/content.py").open("a") as file:
+        file.write("# Edited.\n")
+    assert stages_run(run(workspace, "dvc", "repro")) == ["retrieve@demo-content", "features@demo"]
+
+
+def run_in_isolation(workspace, stage, folder):
+    """Run a stage where there is nothing but what it declares, and the runner."""
+    packages = [path.relative_to(workspace) for path in (workspace / "stages").glob("**/__init__.py")]
+    declared = [Path(dep.def_path) for dep in stage.deps if dep not in stage.params]
+    for path in [*declared, Path("stages/runner"), Path("dvc.yaml"), *packages]:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        if not (folder / path).exists():
+            (shutil.copytree if (workspace / path).is_dir() else shutil.copy2)(workspace / path, folder / path)
+    params = {}
+    for key, value in stage.params[0].read_params().items():
+        *parents, last = key.split(".")
+        node = params
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        node[last] = value
+    YAML().dump(params, folder / "params.yaml")
+    notebook, *pairs = stage.cmd.split()[3:]
+    script = (
+        f"from stages.runner.__main__ import execute; execute({notebook!r}, {dict(pair.split('=') for pair in pairs)})"
+    )
+    run(folder, sys.executable, "-c", script)
+
+
+def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
+    network = {"kind": "lstm", "rounds": 1, "width": 8, "state": 4, "leaves": "one", "leaf_size": 4}
+    more = {
+        "datasets.shown_list": ["demo-hotels"],
+        "datasets.simulated": ["demo", "demo-hotels"],
+        "next_item.reorder.diversity": 0.1,
+    }
+    set_params(workspace, more | {"shown_list.networks.lstm": network, "shown_list.use.networks": ["lstm"]})
+    run(workspace, "dvc", "repro")
+    with Repo(str(workspace)) as repo:
+        stages = {stage.name.partition("@")[0]: stage for stage in repo.index.stages}
+        assert len(stages) == 17
+        for name, stage in stages.items():
+            run_in_isolation(workspace, stage, folder := tmp_path / name)
+            made = digests(folder)
+            for out in (Path(out.def_path) for out in stage.outs if not out.def_path.endswith((".ipynb", ".html"))):
+                expected = digests((workspace / out).parent)
+                own = {
+                    str(out.parent / path): digest
+                    for path, digest in expected.items()
+                    if Path(path).parts[0] == out.name
+                }
+                assert own and own.items() <= made.items(), out
+
+
+def test_bad_params_stop_the_first_stage_in_one_line(workspace):
+    set_params(workspace, {"next_item.prepare.windows": 2, "next_item.trees.two.num_leafs": 4})
+    output = run(workspace, "dvc", "repro", fails=True)
+    assert stages_run(output) == ["prepare@demo"] and "Traceback" not in output
+    assert "error: params.yaml: next_item.trees.two: unknown key 'num_leafs'; did you mean 'num_leaves'?\n" in output
+
+
+def test_a_failing_notebook_gives_one_line_and_its_executed_copy(workspace):
+    with (workspace / "stages/retrieve/content.py").open("a") as file:
+        file.write("fit = lambda history, settings: 1 / 0\n")
+    output = run(workspace, "dvc", "repro", fails=True)
+    copy = "reports/demo/notebooks/retrieve-content.ipynb"
+    assert f"error: ZeroDivisionError: division by zero (see {copy})\n" in output and "Traceback" not in output
+    assert "content.py" in (workspace / copy).read_text()
+
+
+@pytest.mark.parametrize(
+    ("stage", "scratch", "fault"),
+    [
+        ("features", "work/demo/.slates.partial", signal.SIGINT),
+        ("trees", "work/demo/rankers/trees/.one.partial", signal.SIGKILL),
+    ],
+)
+def test_an_interrupted_stage_leaves_no_output_and_the_next_run_finishes(workspace, stage, scratch, fault):
+    before = digests(workspace / "submissions")
+    # Without its lock file DVC knows of no finished stage, so the next run has real work to do.
+    (workspace / "dvc.lock").unlink()
+    shutil.rmtree(workspace / ".dvc/cache/runs")
+    command = ["dvc", "repro", "--single-item", stage]
+    with subprocess.Popen(
+        command, cwd=workspace, env=environment(), start_new_session=True, stderr=subprocess.PIPE, text=True
+    ) as process:
+        while not (workspace / scratch).exists():
+            assert process.poll() is None
+            time.sleep(0.002)
+        os.killpg(process.pid, fault)
+        assert "Traceback" not in process.stderr.read()
+    assert not (workspace / scratch.replace("/.", "/").removesuffix(".partial")).exists()
+    run(workspace, "dvc", "repro", "submit")
+    assert digests(workspace / "submissions") == before
+
+
+def test_a_full_disk_leaves_no_half_written_submission(workspace):
+    before = digests(workspace / "submissions")
+    shutil.rmtree(workspace / "submissions")
+    # A limit on file size makes writes fail part-way, as a full disk does.
+    limited = "ulimit -f 200; python -m stages.runner submit task=next_item dataset=demo"
+    assert run(workspace, "sh", "-c", limited, fails=True).count("\n") == 1
+    assert list((workspace / "submissions/demo").iterdir()) == []
+    run(workspace, "dvc", "repro")
+    assert digests(workspace / "submissions") == before
+
+
+def test_a_new_retriever_feature_and_ranker_from_the_guide(workspace):
+    guide = (KIT / "docs/extending.md").read_text()
+    for block in guide.split("```python\n# ")[1:]:
+        name, _, code = block.partition("\n```")[0].partition("\n")
+        (workspace / name).write_text(code + "\n")
+    set_params(
+        workspace,
+        {
+            "next_item.retrievers.follows": {},
+            "next_item.use.retrievers": ["content", "follows"],
+            "next_item.candidates.propose": {"content": 50, "follows": 50},
+            "next_item.use.features": ["retrievers", "novelty"],
+            "next_item.trees.line": {"kind": "linear", "ridge": 10},
+            "next_item.use.trees": ["one", "line"],
+        },
+    )
+    (source := workspace.parent / "books").mkdir()
+    for path in (workspace / "data/demo").glob("*_*s.csv"):
+        shutil.copy(
+            path,
+            source / {"item_features.csv": "genres.csv", "candidate_items.csv": "unused.csv"}.get(path.name, path.name),
+        )
+    assert "Checked a Bookshop data set" in run(workspace, "shortlist", "use", source)
+    run(workspace, "dvc", "repro")
+    models = json.loads((workspace / "metrics/books.json").read_text())["models"]
+    assert models["follows"]["final"]["mrr"] > 0 and models["line"]["final"]["mrr"] > models["follows"]["final"]["mrr"]
+    assert "new_attribute_share" in (workspace / "reports/books/study/gain_shares.csv").read_text()
+    run(workspace, "shortlist", "check")
+
+
+def test_a_removed_model_leaves_nothing_behind(workspace):
+    set_params(workspace, {"next_item.use.trees": ["three"], "next_item.trees.three": TREE | {"rounds": 3}})
+    run(workspace, "dvc", "repro")
+    commit(workspace)
+    assert {path.name for path in workspace.glob("*/demo/rankers/trees/*")} == {"three"}
+    assert list(json.loads((workspace / "metrics/demo.json").read_text())["models"])[-1:] == ["three"]
+
+
+def test_every_notebook_runs_by_hand_in_a_jupyter_kernel(workspace):
+    steps = "simulate prepare retrieve features rank ensemble submit score report explore_next_item "
+    steps += "shown_prepare shown_features explore_shown_list"
+    assert sorted(steps.split()) == sorted(path.stem for path in (KIT / "notebooks").glob("*.ipynb"))
+    set_params(workspace, {"next_item.trees.lightgbm_listwise": TREE, "next_item.use.trees": ["lightgbm_listwise"]})
+    run(workspace, "shortlist", "simulate", "trivago", "--scale", "0.0005", "--output", "data/demo-hotels")
+    for name in steps.split():
+        notebook = nbformat.read(workspace / "notebooks" / f"{name}.ipynb", 4)
+        assert not any(cell.get("outputs") for cell in notebook.cells)
+        NotebookClient(notebook, resources={"metadata": {"path": workspace / "notebooks"}}).execute(env=environment())
+        assert any(cell.get("outputs") for cell in notebook.cells)

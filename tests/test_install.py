@@ -1,0 +1,61 @@
+"""Each way to install gives a working kit outside the checkout, in a path with spaces."""
+
+import shutil
+import site
+import sys
+import venv
+import zipfile
+
+import pytest
+from helpers import KIT, SMALL, commit, run, set_params, stages_run
+
+TINY = SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"], "next_item.use.trees": ["one"]}
+
+
+@pytest.fixture
+def download(tmp_path):
+    """The project's files without git, as a ZIP of the repository holds them."""
+    folder = tmp_path / "my download"
+    for name in run(KIT, "git", "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
+        if (KIT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(KIT / name, folder / name)
+    return folder
+
+
+def borrowing_environment(folder):
+    """A new environment that sees this one's libraries, so that only Shortlist needs installing."""
+    venv.create(folder, with_pip=False)
+    (next(folder.glob("lib/*/site-packages")) / "libraries.pth").write_text(site.getsitepackages()[0])
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_package_lays_a_working_workspace(download, tmp_path, way):
+    programs = borrowing_environment(tmp_path / "my environment")
+    if way == "wheel":
+        run(download, sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ".")
+        source = next(tmp_path.glob("*.whl"))
+        assert {name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(source).namelist()} == {"shortlist"}
+    else:
+        run(download, "git", "init")
+        commit(download)
+        source = f"git+{download.as_uri()}"
+    run(tmp_path, programs / "python", "-m", "pip", "install", "--no-deps", source)
+    shutil.rmtree(download)
+    run(tmp_path, programs / "shortlist", "init", workspace := tmp_path / "my workspace")
+    set_params(workspace, TINY)
+    run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro')
+    assert "final.csv: valid" in run(workspace, programs / "shortlist", "check")
+    assert "false" in run(workspace, "dvc", "config", "core.analytics")
+
+
+def test_run_in_a_zip_download_where_git_knows_nobody(download):
+    borrowing_environment(download / ".venv")
+    set_params(download, TINY)
+    nobody = "env -u GIT_AUTHOR_NAME -u GIT_AUTHOR_EMAIL -u GIT_COMMITTER_NAME -u GIT_COMMITTER_EMAIL "
+    nobody += "GIT_CONFIG_GLOBAL=/dev/null sh run"
+    assert len(stages_run(run(download, *nobody.split()))) == 10
+    assert (download / "reports/demo/index.html").exists()
+    assert "up to date" in run(download, *nobody.split())
+    assert "validation.mrr" in run(download, "sh", "run", "dvc", "metrics", "diff")

@@ -1,0 +1,94 @@
+import pytest
+from helpers import KIT, TREE, set_params, shortlist
+
+from stages.commands.shared.params_file import read_preset
+from stages.core import machine
+from stages.core.errors import InputError
+from stages.core.settings import param, read_params
+from stages.runner.schema import check_params
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("next_item.refitt", True, "next_item: unknown key 'refitt'; did you mean 'refit'?"),
+        (
+            "next_item.prepare.window_dais",
+            3,
+            "next_item.prepare: unknown key 'window_dais'; did you mean 'window_days'?",
+        ),
+        (
+            "next_item.trees.one.num_leafs",
+            3,
+            "next_item.trees.one: unknown key 'num_leafs'; did you mean 'num_leaves'?",
+        ),
+        (
+            "next_item.trees.one.objective",
+            "listwize",
+            "one.objective: unknown value 'listwize'; did you mean 'listwise'?",
+        ),
+        ("next_item.trees.one.kind", "lgbm", "one.kind: no 'lgbm' in stages/rank/trees; did you mean 'lightgbm'?"),
+        ("next_item.trees.one.rounds", 0, "one.rounds: Input should be greater than or equal to 1, not 0"),
+        ("next_item.trees.one.rounds", True, "one.rounds: Input should be a valid integer"),
+        (
+            "next_item.trees.one.tune",
+            {"space": {"leaves": {"low": 2, "high": 9}}},
+            "tune.space: unknown key 'leaves'; did you mean 'num_leaves'?",
+        ),
+        ("next_item.trees.one.tune", {"trials": 3}, "needs a tune.space"),
+        (
+            "next_item.retrievers.content.variants",
+            {"mine": {"veiws": 1}},
+            "variants.mine: unknown key 'veiws'; did you mean 'views'?",
+        ),
+        ("next_item.retrievers.content.variants", {"one": {}}, "the name 'one' is used twice"),
+        ("next_item.use.features", ["sesion"], "did you mean 'session'?"),
+        ("next_item.use.trees", ["ome"], "use.trees: 'ome' is not under next_item.trees; did you mean 'one'?"),
+        ("next_item.candidates.propose", {"swing": 9}, "'swing' is not a retriever in use"),
+        ("next_item.ensemble.weights", {"tow": 1}, "did you mean 'two'?"),
+        ("next_item.list_length", 1001, "less than or equal to 1000"),
+        ("shown_list.use.networks", ["lstm_svd"], "lstm_svd.leaves: 'gbm' is not a tree ranker in use"),
+        ("datasets.next_item", ["../up"], "datasets.next_item.0: String should match"),
+        ("next_item.trees", {"a; rm x": TREE}, "String should match"),
+    ],
+)
+def test_a_fault_is_one_line_with_its_key_and_the_nearest_valid_one(bench, key, value, message):
+    set_params(bench, {key: value})
+    with pytest.raises(InputError) as refusal:
+        check_params(read_params())
+    assert message in str(refusal.value) and "\n" not in str(refusal.value)
+
+
+def test_every_model_in_the_shipped_file_is_valid(monkeypatch):
+    monkeypatch.chdir(KIT)
+    params = read_params()
+    for task in (params["next_item"], params["shown_list"]):
+        task["use"] |= {group: list(task[group]) for group in task["use"] if group in task}
+    check_params(params)
+    assert len(params["next_item"]["use"]["retrievers"]) == 16
+
+
+@pytest.mark.parametrize("preset", ["fast", "thesis", "layer6"])
+def test_a_preset_keeps_comments_and_edits_and_default_undoes_it(bench, preset):
+    shipped = (KIT / "params.yaml").read_text()
+    mine = shipped.replace("  list_length: 100\n", "  # My note.\n  list_length: 50  # Shorter.\n").replace(
+        "scale: 0.02", "scale: 2e-2"
+    )
+    (bench / "params.yaml").write_text(
+        mine.replace("    weights: {}\n", "    weights:\n      xgboost_listwise: 1  # Trust it.\n")
+    )
+    shortlist("preset", preset)
+    for key, value in read_preset(preset).items():
+        assert param(key) == value
+    shortlist("preset", "default")
+    text = (bench / "params.yaml").read_text()
+    assert "# Trust it." in text
+    assert text.replace("# Trust it.", "").split() == mine.split()
+
+
+def test_one_setting_governs_the_threads(monkeypatch):
+    monkeypatch.setenv("SHORTLIST_THREADS", "3")
+    assert machine.threads() == 3
+    monkeypatch.setenv("SHORTLIST_THREADS", "many")
+    with pytest.raises(InputError, match="SHORTLIST_THREADS"):
+        machine.threads()

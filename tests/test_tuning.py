@@ -1,0 +1,85 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import optuna
+import pytest
+from helpers import KIT, environment, make_slates, place, set_params
+
+from stages.core.errors import InputError
+from stages.core.folders import Folders
+from stages.core.tuning import tuned
+from stages.rank.shared.step import rank
+from stages.rank.trees.lightgbm import Settings
+
+SPACE = {"num_leaves": {"low": 2, "high": 60}, "learning_rate": {"low": 0.01, "high": 1, "log": True}}
+
+
+def searching(trials):
+    return Settings(kind="lightgbm", tune={"trials": trials, "space": SPACE})
+
+
+def test_a_search_prunes_resumes_and_starts_anew_on_other_data(bench):
+    calls, data = [], Path("data.txt")
+
+    def evaluate(settings, share):
+        calls.append((settings.num_leaves, share))
+        if len(calls) == 9:
+            raise KeyboardInterrupt
+        return -abs(settings.num_leaves - 20)
+
+    data.write_text("one")
+    with pytest.raises(KeyboardInterrupt):
+        tuned("model", searching(20), evaluate, [data])
+    best = tuned("model", searching(20), evaluate, [data])
+    started, finished = ([leaves for leaves, share in calls if share == own] for own in (0.25, 1))
+    assert len(started) == 21 and len(finished) < 20
+    assert abs(best.num_leaves - 20) == min(abs(leaves - 20) for leaves in finished)
+    data.write_text("two")
+    count = len(calls)
+    tuned("model", searching(2), evaluate, [data])
+    assert len(calls) == count + 4
+
+
+def test_the_best_values_are_used_and_saved(bench, fashion):
+    set_params(
+        bench,
+        {
+            "next_item.retrievers.content.tune": {
+                "trials": 6,
+                "space": {"neighbours": {"choices": [1, 500]}},
+            },
+            "next_item.retrievers.content.neighbours": 1,
+            "next_item.trees.one.tune": {"trials": 3, "queries": 150, "space": {"num_leaves": {"low": 3, "high": 6}}},
+        },
+    )
+    make_slates(place(fashion, "shop").name)
+    assert json.loads((Folders.of("shop").retrievers / "content/test/content.json").read_text())["neighbours"] == 500
+    leaves = rank("next_item", "shop", "trees", "one")["settings"]["num_leaves"]
+    assert (
+        leaves <= 6
+        and f"[num_leaves: {leaves}]"
+        in (Folders.of("shop").ranker("trees", "one") / "test/fold0/model.txt").read_text()
+    )
+
+
+def test_processes_share_one_search_through_a_database(bench):
+    url = f"sqlite:///{bench}/shared.db"
+    optuna.storages.RDBStorage(url)
+    script = """import os, time, test_tuning as own
+own.tuned("model", own.searching(40), lambda *_: time.sleep(0.1) or os.getpid(), [])"""
+    extra = {"SHORTLIST_OPTUNA_URL": url, "PYTHONPATH": f"{KIT}:{KIT / 'tests'}"}
+    workers = [subprocess.Popen([sys.executable, "-c", script], env=environment(**extra)) for _ in range(2)]
+    assert [worker.wait() for worker in workers] == [0, 0]
+    [name] = optuna.get_all_study_names(url)
+    assert {trial.intermediate_values[0] for trial in optuna.load_study(study_name=name, storage=url).trials} == {
+        worker.pid for worker in workers
+    }
+
+
+def test_a_database_password_stays_out_of_messages(bench, monkeypatch):
+    monkeypatch.setenv("SHORTLIST_OPTUNA_URL", "not a url with secret")
+    with pytest.raises(InputError) as refusal:
+        tuned("model", searching(1), lambda *_: 0, [])
+    assert "secret" not in str(refusal.value) and refusal.value.__suppress_context__
