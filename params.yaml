@@ -98,18 +98,19 @@ shown_list:  # Re-rank the list that a visitor was shown: Trivago.
     window_days: 0.5  # or of this many days if that is shorter.
     train_on: all  # Every clickout, or the `last` of each session.
     learn_from_test: true  # Whether the refit also learns from the test file's visible clickouts.
+    learn_from_looks: true  # Where clickouts are few, also learn which item a visitor looks at next.
     max_training_queries: 120000
     sample: 1.0
 
   trees:
-    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 500, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.25, extra_trees: true}
+    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 500, learning_rate: 0.05, num_leaves: 31, feature_fraction: 0.3, extra_trees: true}
     lightgbm_pointwise: {kind: lightgbm, objective: pointwise, rounds: 300, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.25}
     xgboost_listwise: {kind: xgboost, objective: listwise, rounds: 300, learning_rate: 0.05, max_depth: 6, colsample_bytree: 0.25}
     catboost_listwise: {kind: catboost, objective: listwise, rounds: 500, learning_rate: 0.12, depth: 6, rsm: 0.15}
     gbm: {kind: xgboost, objective: pointwise, rounds: 1000, early_stopping: 50, learning_rate: 0.1, max_depth: 10, colsample_bytree: 1, colsample_bynode: 0.8, reg_lambda: 4000, reg_alpha: 10, regularised_rows: 14500000, importance: gain}
 
   networks:  # `leaves` adds a tree ranker's leaves to the inputs.
-    lstm_listwise: {kind: lstm, objective: listwise, rounds: 5, state: 32}
+    lstm_listwise: {kind: lstm, objective: listwise, rounds: 5, width: 96, state: 32, dropout: 0.3, weight_decay: 0.5}
     lstm: {kind: lstm, rounds: 20, early_stopping: 3}
     lstm_svd: {kind: lstm, leaves: gbm, rounds: 20, early_stopping: 3}
     transformer: {kind: transformer, rounds: 20, early_stopping: 3}

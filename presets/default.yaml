@@ -16,5 +16,6 @@ shown_list.use.networks: [lstm_listwise]
 shown_list.refit: true
 shown_list.prepare.train_on: all
 shown_list.prepare.learn_from_test: true
+shown_list.prepare.learn_from_looks: true
 shown_list.ensemble.method: score
 shown_list.ensemble.weights: {}

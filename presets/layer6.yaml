@@ -5,5 +5,6 @@ shown_list.use.networks: [lstm, lstm_svd, transformer, transformer_svd]
 shown_list.refit: true
 shown_list.prepare.train_on: last
 shown_list.prepare.learn_from_test: false
+shown_list.prepare.learn_from_looks: false
 shown_list.ensemble.method: score
 shown_list.ensemble.weights: {}

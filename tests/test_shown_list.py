@@ -25,7 +25,9 @@ CLICKOUT = "clickout item"
 
 @pytest.fixture(autouse=True)
 def every_family(bench):
-    set_params(bench, {"shown_list.use.features": plugins.names(FAMILIES)})
+    set_params(
+        bench, {"shown_list.use.features": plugins.names(FAMILIES), "shown_list.prepare.learn_from_looks": False}
+    )
 
 
 def features(name, parts=("train", "late", "validation", "test")):
@@ -77,7 +79,8 @@ def test_no_feature_sees_its_own_answer_or_a_later_event(hotels, quantile):
     )
 
 
-def test_validation_answers_change_no_feature(hotels):
+def test_validation_answers_change_no_feature(bench, hotels):
+    set_params(bench, {"shown_list.prepare.learn_from_looks": True})
     before = features(place(hotels, "plain").name)
 
     def change(rows):
@@ -172,6 +175,16 @@ def test_the_papers_top_features_on_a_worked_session_with_every_quirk(hotels):
     assert found.global_price_rank_at_position.iloc[0] == pytest.approx(
         counted.query("position == 1").price_rank.mean(), rel=0.01
     )
+
+
+def test_looks_train_only_and_only_where_clickouts_are_few(bench, hotels):
+    set_params(bench, {"shown_list.prepare.learn_from_looks": True})
+    rows = features(place(hotels, "plain").name)
+    looks = rows[rows.is_look == 1]
+    assert set(looks.part) == {"train", "late"} and not looks.is_last_touched.any()
+    assert (looks.groupby("query_id").label.sum() == 1).all()
+    set_params(bench, {"shown_list.prepare.max_training_queries": 500})
+    assert not features("plain").is_look.any()
 
 
 def test_planted_star_price_and_hotel_effects_are_found(bench):

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -26,7 +27,8 @@ from stages.ensemble.step import Ensemble
 from stages.features.next_item.maker import Maker
 from stages.features.next_item.settings import Recipe
 from stages.features.next_item.step import shard_queries
-from stages.features.shown_list.step import batch_of, slates_of
+from stages.features.shown_list.batch import Batch
+from stages.features.shown_list.step import slates_of
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.history import TEST
 from stages.prepare.next_item.queries import Queries, ordered_views
@@ -64,7 +66,8 @@ def _shown_list(path: Path, folders: Folders, description: dict[str, Any], finis
 
     def rank(shard: pa.Table) -> Lists:
         events = Events(shard)
-        return finish(slates_of(batch_of(events, events.column("masked"), catalogue, properties), families), None, None)
+        batch = Batch(events, np.flatnonzero(events.column("masked")), properties, catalogue / "ledger")
+        return finish(slates_of(batch, families), None, None)
 
     return in_threads(rank, shards)
 

@@ -31,7 +31,7 @@ def connect() -> duckdb.DuckDBPyConnection:
             "autoinstall_known_extensions": False,
         }
     )
-    database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar_print = false")
+    database.execute("SET TimeZone = 'UTC'")
     return database
 
 

@@ -50,10 +50,10 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Batch:
-    """The queries are the clickouts numbered `chosen` among those of `events`."""
+    """The queries are the events numbered `at`: clickouts, or looks at the list of the clickout that follows."""
 
     events: Events
-    chosen: np.ndarray
+    at: np.ndarray
     properties: Properties
     ledger: Path
     _families: dict[str, list[Column]] = field(default_factory=dict)
@@ -65,8 +65,12 @@ class Batch:
         return self._families[name]
 
     @cached_property
-    def at(self) -> np.ndarray:
-        """Each query's event."""
+    def chosen(self) -> np.ndarray:
+        """The number of each query's clickout."""
+        return np.searchsorted(self.events.clickouts, self.at)
+
+    @cached_property
+    def clickouts(self) -> np.ndarray:
         return self.events.clickouts[self.chosen]
 
     @cached_property
@@ -88,10 +92,10 @@ class Batch:
 
     @cached_property
     def filters(self) -> pa.Array:
-        return self.events.table["filters"].take(self.at).combine_chunks()
+        return self.events.table["filters"].take(self.clickouts).combine_chunks()
 
     def context(self, name: str) -> np.ndarray:
-        return self.events.column(name)[self.at]
+        return self.events.column(name)[self.clickouts]
 
     def counted(self, name: str, keys: np.ndarray, *, per_query: bool = False, ago: int = 0) -> np.ndarray:
         """A ledger counter's sums for a key of each row (or query), `ago` seconds before the clickout."""

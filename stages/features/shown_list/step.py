@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stages.core.files import replacing_folder, write_json
@@ -23,16 +24,14 @@ SHOWN_ORDER = "shown_order"
 _read_properties = lru_cache(maxsize=1)(Properties.read)
 
 
-def batch_of(events: Events, wanted: np.ndarray, catalogue: Path, properties: Properties) -> Batch:
-    """The clickouts within a mask over the events."""
-    return Batch(events, np.flatnonzero(wanted[events.clickouts]), properties, catalogue / "ledger")
-
-
 def slates_of(batch: Batch, families: list[str], answers: pa.Array | None = None) -> Slates:
     """The pipeline and `recommend` both make slates here."""
-    ids = text(batch.events.table["query_id"].take(batch.at))
+    ids, ahead = text(batch.events.table["query_id"].take(batch.clickouts)), batch.clickouts - batch.at
+    ids = pc.if_else(ahead > 0, pc.binary_join_element_wise(ids, text(ahead), " look "), ids)
     lists = Lists(ids, batch.groups, text(batch.shown.items), -batch.groups.positions.astype(np.float32))
-    return Slates.build(lists, (column for name in families for column in batch.family(name)), answers)
+    slates = Slates.build(lists, (column for name in families for column in batch.family(name)), answers)
+    # A look is by definition at another item than the last touched, so that one is no option.
+    return slates.where(batch.groups.spread(ahead == 0) | (batch.last_touched != np.arange(len(slates.labels))))
 
 
 def _describe(batch: Batch, slates: Slates, answers: pa.Array, part: str) -> pa.Table:
@@ -62,9 +61,11 @@ class Shard:
 def make_shard(shard: Shard) -> dict[str, tuple[Lists, pa.Table]]:
     """Write the slates of one shard's roles; return its validation and test lists and queries."""
     events, found = Events(pq.ParquetFile(shard.events).read()), {}
-    roles = events.column("role")
+    roles = events.column("role").copy()
+    roles[events.looks] = events.column("look_role")[events.clickouts[np.searchsorted(events.clickouts, events.looks)]]
     for role in np.unique(roles[roles > 0]):
-        batch, part = batch_of(events, roles == role, shard.catalogue, _read_properties(shard.catalogue)), ROLES[role]
+        part, properties = ROLES[role], _read_properties(shard.catalogue)
+        batch = Batch(events, np.flatnonzero(roles == role), properties, shard.catalogue / "ledger")
         answers = text(events.table["answer"].take(batch.at))
         slates = slates_of(batch, shard.families, answers)
         (slates if part in PARTS else slates.answered()).write(shard.slates / part / shard.events.name)

@@ -161,3 +161,13 @@ class Events:
     def new_item(self) -> np.ndarray:
         """Which events turn to another item than the one touched before."""
         return (self.item != NO_ITEM) & (self.item != np.append(self.item, NO_ITEM)[self.previous_touch])
+
+    @cached_property
+    def looks(self) -> np.ndarray:
+        """The events that turn to an item of the next clickout's list, with no search, sort or filter between."""
+        search = ACTION_CODES["item_search"]
+        pages = np.cumsum((self.action >= search) | (self.sessions.positions == 0))
+        at = np.flatnonzero(self.new_item & (self.action != CLICKOUT) & (self.action != search))
+        lists = np.searchsorted(self.clickouts, at)
+        same_page = np.append(pages[self.clickouts], -1)[lists] == pages[at]
+        return at[same_page & (self.shown.rows_of(lists, self.item[at]) >= 0)]

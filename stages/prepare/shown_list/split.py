@@ -15,6 +15,7 @@ NONE, TRAIN, LATE, VALIDATION, TEST = range(len(ROLES))
 class Settings(Split):
     train_on: Literal["last", "all"] = "all"
     learn_from_test: bool = True
+    learn_from_looks: bool = True
 
 
 def _last_of_each(keys: np.ndarray) -> np.ndarray:
@@ -56,10 +57,16 @@ def assign_roles(events: pa.Table, settings: Settings) -> np.ndarray:
     return everything
 
 
-def with_roles(events: pa.Table, roles: np.ndarray) -> pa.Table:
-    """Add `role` and `answer`, and hide the validation answers from everything else."""
-    items = np.array(events["item"])
-    hidden = events.set_column(
-        events.column_names.index("item"), "item", pa.array(np.where(roles == VALIDATION, NO_ITEM, items))
-    )
-    return hidden.append_column("role", pa.array(roles)).append_column("answer", pa.array(items, mask=items == NO_ITEM))
+def look_roles(roles: np.ndarray, settings: Settings) -> np.ndarray:
+    """For each clickout, the role of the looks at its list. They only make up for a shortage of clickouts."""
+    short = 2 * (roles == TRAIN).sum() < settings.max_training_queries
+    hidden = (TRAIN, LATE) if settings.learn_from_test else (LATE, NONE)
+    return np.array([NONE, TRAIN, LATE, *hidden], np.int8)[roles] * (settings.learn_from_looks and short)
+
+
+def with_roles(events: pa.Table, settings: Settings) -> pa.Table:
+    """Add `role`, `look_role` and `answer`, and hide the validation answers from everything else."""
+    roles, items = assign_roles(events, settings), np.array(events["item"])
+    added = {"role": roles, "look_role": look_roles(roles, settings), "answer": pa.array(items, mask=items == NO_ITEM)}
+    columns = dict(zip(events.column_names, events.columns, strict=True))
+    return pa.table(columns | added | {"item": np.where(roles == VALIDATION, NO_ITEM, items)})

@@ -16,7 +16,7 @@ from stages.core.settings import section
 from stages.prepare.shown_list.events import CLICKOUT, Events, encode, ordered
 from stages.prepare.shown_list.ledger import Entries, entries_of, write_ledger
 from stages.prepare.shown_list.properties import Properties
-from stages.prepare.shown_list.split import ROLES, Settings, assign_roles, with_roles
+from stages.prepare.shown_list.split import ROLES, Settings, with_roles
 from stages.read.tables import connect
 
 SHARD_CLICKOUTS = 8000
@@ -38,7 +38,7 @@ def load(folder: Path, settings: Settings) -> Prepared:
         )
         database.execute("DROP TABLE train_events; DROP TABLE test_events")
         events = ordered(database)
-    return Prepared(with_roles(events, assign_roles(events, settings)), properties)
+    return Prepared(with_roles(events, settings), properties)
 
 
 def load_with_params(folder: Path) -> Prepared:

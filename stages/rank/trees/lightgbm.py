@@ -43,6 +43,7 @@ def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
         "objective": objective,
         "learning_rate": settings.learning_rate,
         "bagging_freq": int(settings.bagging_fraction < 1),  # Without it, bagging_fraction is ignored.
+        "bagging_by_query": objective == "lambdarank",
         "metric": "None",
         "seed": settings.seed,
         "deterministic": True,

@@ -47,7 +47,8 @@ class _Progress(xgboost.callback.TrainingCallback):
 
 
 def _groups(data: xgboost.DMatrix) -> Groups:
-    return Groups(data.get_uint_info("group_ptr").astype(np.int64))
+    # A worker of a cluster may hold no rows, and then has no offsets at all.
+    return Groups(np.union1d([0], data.get_uint_info("group_ptr")).astype(np.int64))
 
 
 def _softmax(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
@@ -55,7 +56,7 @@ def _softmax(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[np.ndarray, np.
 
 
 def _mrr(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[str, float]:
-    return "mrr", mrr(_groups(data).answer_ranks(scores, data.get_label()))
+    return "mrr", mrr(_groups(data).answer_ranks(scores, data.get_label())) if data.num_row() else 0.0
 
 
 def arguments(settings: Settings, rows: int) -> dict[str, Any]:

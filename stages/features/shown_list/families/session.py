@@ -35,8 +35,15 @@ def _seconds_since(batch: Batch, events: np.ndarray) -> np.ndarray:
 
 def _activity(batch: Batch) -> Iterator[Column]:
     events, steps = batch.events, batch.at - batch.starts
+    yield (
+        Context("is_look", "Whether the query is a look and not a clickout; only in training"),
+        batch.at != batch.clickouts,
+    )
     yield Context("session_steps", "Events before the clickout"), steps
-    yield Context("step_number", "The clickout's step, which can restart within a session"), batch.context("step")
+    yield (
+        Context("step_number", "The clickout's step, which can restart within a session"),
+        events.column("step")[batch.at],
+    )
     yield Context("session_seconds", "Seconds since the session began"), _seconds_since(batch, batch.starts)
     yield Context("items_touched", "How often the session turned to another item"), _so_far(batch, events.new_item)
     for name, code in ACTION_CODES.items():

@@ -19,6 +19,8 @@ from stages.rank.shared.interface import Lesson
 from stages.rank.shared.training import Rows
 
 ATTEMPTS = 3
+# How long the other workers wait for one that has gone silent.
+SECONDS_TO_WAIT = 30
 Layout = Callable[[Slates], np.ndarray]
 
 
@@ -54,7 +56,9 @@ def _train(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost
             if lesson.stopping
             else []
         )
-        return xgboost.dask.train(client, dtrain=data, evals=held, coll_cfg=Config(timeout=120), **arguments)["booster"]
+        return xgboost.dask.train(
+            client, dtrain=data, evals=held, coll_cfg=Config(retry=1, timeout=SECONDS_TO_WAIT), **arguments
+        )["booster"]
 
 
 def train_on_cluster(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost.Booster:
