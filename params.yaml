@@ -12,7 +12,7 @@ simulate:  # A scale of 1 is the size of the real data.
 
 next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
   use:  # Only what is named here runs. Each name has its settings further down.
-    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network]
+    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru]
     blends: []
     features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats]
     trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
@@ -57,7 +57,7 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
       weights: {item_cf: 2, swing: 2.5, rating_similarity: 1, word2vec: 1}
 
   candidates:
-    propose: {session_network: 100, transitions: 100, vstan: 100}  # How many each retriever proposes.
+    propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100}  # How many each retriever proposes.
     keep: 60  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,8 @@ from stages.prepare.next_item.step import load_with_params, prepare
 from stages.rank.shared.step import rank
 from stages.retrieve.shared.step import retrieve
 
-KIT, TASK, NAME, PROBE = Path(__file__).parents[1], "next_item", "data", "fast_listwise"
-LEFT_OUT = ("gru", "two_tower", "swing", "als")
+KIT, TASK, NAME, PROBE = Path(__file__).parents[1], "next_item", "data", "lightgbm_listwise"
+LEFT_OUT = ("two_tower", "swing", "als")
 Outcome = tuple[np.ndarray, float]
 
 
@@ -41,9 +41,9 @@ def configure(values: dict[str, Any]) -> None:
 
 
 def seconds(step: Callable[..., object], *arguments: str) -> float:
-    started = perf_counter()
+    started = process_time()
     step(*arguments)
-    return perf_counter() - started
+    return process_time() - started
 
 
 def final_rewards() -> np.ndarray:
@@ -144,7 +144,7 @@ def main(data: Path) -> None:
                     found[part].append((present[0], absent[0], present[1] - absent[1]))
                     print(f"period {skipped + 1}, {part}: {present[0].mean() - absent[0].mean():+.4f}", file=sys.stderr)
     print(
-        "| Part | With | Without | Gain, latest period | Gain, period before | 95% interval | Seconds |\n"
+        "| Part | With | Without | Gain, latest period | Gain, period before | 95% interval | CPU seconds |\n"
         + "|---" * 7
         + "|"
     )

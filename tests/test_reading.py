@@ -43,6 +43,7 @@ FORMS = {
     "tabs": lambda rows: rows.to_csv(index=False, sep="\t"),
     "bom and crlf": lambda rows: "\ufeff" + rows.to_csv(index=False, lineterminator="\r\n"),
     "mixed line ends": lambda rows: rows.to_csv(index=False).replace("\n", "\r\n", 3),
+    "no-break spaces": lambda rows: rows.to_csv(index=False).replace(" ", "\xa0"),
     "quoted": lambda rows: rows.to_csv(index=False, quoting=csv.QUOTE_ALL),
     "reversed capital columns": lambda rows: rows.iloc[:, ::-1].rename(columns=str.upper).to_csv(index=False),
     "index column": lambda rows: rows.to_csv(),

@@ -142,7 +142,9 @@ def load(
     cells = {name: "NULL" if name in absent else f'"{stored[_plain(header_of[name])]}"' for name in columns}
     may_be_blank = [*may_be_blank, *absent]
     _check_shape(database, path, header, [cell.strip('"') for cell in cells.values()])
-    trimmed = ", ".join(f"nullif(trim({cell}), '') AS \"{name}\"" for name, cell in cells.items())
+    trimmed = ", ".join(
+        f"nullif(trim(replace({cell}, chr(160), ' ')), '') AS \"{name}\"" for name, cell in cells.items()
+    )
     filled = " OR ".join(f"""trim("{column}") != ''""" for name, column in stored.items() if name)
     database.execute(
         f"CREATE OR REPLACE VIEW body AS SELECT rowid + 1 AS row, "
