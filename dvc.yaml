@@ -105,6 +105,26 @@ stages:
     deps:
       - notebooks/rank.ipynb
       - stages/core
+      - stages/rank/shared
+      - stages/rank/networks
+      - work/${item.data}/slates
+    params:
+      - ${item.task}.refit
+      - ${item.task}.networks.${item.model}
+    outs:
+      - work/${item.data}/rankers/networks/${item.model}
+      - work/${item.data}/scores/${item.model}
+      - reports/${item.data}/notebooks/rank-${item.model}.ipynb
+
+  stacked: &stacked
+    <<: *networks
+    matrix:
+      task: [next_item]
+      data: ${datasets.next_item}
+      model: ${next_item.use.stacked}
+    deps:
+      - notebooks/rank.ipynb
+      - stages/core
       - stages/rank
       - work/${item.data}/slates
       - work/${item.data}/rankers/trees
@@ -112,10 +132,6 @@ stages:
       - ${item.task}.refit
       - ${item.task}.use.trees
       - ${item.task}.networks.${item.model}
-    outs:
-      - work/${item.data}/rankers/networks/${item.model}
-      - work/${item.data}/scores/${item.model}
-      - reports/${item.data}/notebooks/rank-${item.model}.ipynb
 
   ensemble: &ensemble
     matrix: &next_item
@@ -133,7 +149,7 @@ stages:
       - work/${item.data}/prepared
       - work/${item.data}/slates
       - work/${item.data}/scores
-    params: [next_item.use.trees, next_item.use.networks, next_item.ensemble, next_item.reorder, next_item.list_length]
+    params: [next_item.use.trees, next_item.use.networks, next_item.use.stacked, next_item.ensemble, next_item.reorder, next_item.list_length]
     outs:
       - work/${item.data}/ensemble
       - reports/${item.data}/notebooks/ensemble.ipynb
@@ -175,7 +191,7 @@ stages:
       - work/${item.data}/slates
       - work/${item.data}/scores
       - work/${item.data}/ensemble
-    params: [next_item.use.trees, next_item.use.networks, next_item.list_length]
+    params: [next_item.use.trees, next_item.use.networks, next_item.use.stacked, next_item.list_length]
     outs:
       - work/${item.data}/ranks.parquet
       - reports/${item.data}/notebooks/score.ipynb
@@ -255,12 +271,19 @@ stages:
       data: ${datasets.shown_list}
       model: ${shown_list.use.networks}
 
+  shown_stacked:
+    <<: *stacked
+    matrix:
+      task: [shown_list]
+      data: ${datasets.shown_list}
+      model: ${shown_list.use.stacked}
+
   shown_ensemble:
     <<: *ensemble
     matrix: &shown_list
       task: [shown_list]
       data: ${datasets.shown_list}
-    params: [shown_list.use.trees, shown_list.use.networks, shown_list.ensemble]
+    params: [shown_list.use.trees, shown_list.use.networks, shown_list.use.stacked, shown_list.ensemble]
 
   shown_submit:
     <<: *submit
@@ -284,7 +307,7 @@ stages:
   shown_score:
     <<: *score
     matrix: *shown_list
-    params: [shown_list.use.trees, shown_list.use.networks]
+    params: [shown_list.use.trees, shown_list.use.networks, shown_list.use.stacked]
 
   shown_report:
     <<: *report

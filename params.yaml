@@ -17,6 +17,7 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
     features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats]
     trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
     networks: [lstm]
+    stacked: []  # Networks that also read a tree ranker's `leaves`.
   list_length: 100
   refit: true  # After validation, fit the rankers again with the validation sessions included.
 
@@ -91,6 +92,7 @@ shown_list:  # Re-rank the list that a visitor was shown: Trivago.
     features: [session, item_in_session, item_across_sessions, whole_list]
     trees: [lightgbm_listwise, lightgbm_pointwise, xgboost_listwise]
     networks: [lstm_listwise]
+    stacked: []
   refit: true
 
   prepare:

@@ -4,6 +4,7 @@ next_item.use.blends: []
 next_item.use.features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats]
 next_item.use.trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
 next_item.use.networks: [lstm]
+next_item.use.stacked: []
 next_item.refit: true
 next_item.prepare.history_days: 120
 next_item.candidates.propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100}
@@ -13,6 +14,7 @@ next_item.ensemble.weights: {}
 shown_list.use.features: [session, item_in_session, item_across_sessions, whole_list]
 shown_list.use.trees: [lightgbm_listwise, lightgbm_pointwise, xgboost_listwise]
 shown_list.use.networks: [lstm_listwise]
+shown_list.use.stacked: []
 shown_list.refit: true
 shown_list.prepare.train_on: all
 shown_list.prepare.learn_from_test: true

@@ -4,6 +4,7 @@ next_item.use.blends: []
 next_item.use.features: [retrievers, relative, item, recency, session, content, repeats]
 next_item.use.trees: [fast_listwise]
 next_item.use.networks: []
+next_item.use.stacked: []
 next_item.refit: true
 next_item.prepare.history_days: 120
 next_item.candidates.propose: {transitions: 100, vstan: 100}

@@ -5,6 +5,7 @@ next_item.use.blends: [similarity_ensemble]
 next_item.use.features: [retrievers, item, session, content]
 next_item.use.trees: [thesis_pointwise, thesis_listwise]
 next_item.use.networks: []
+next_item.use.stacked: []
 next_item.refit: true
 next_item.prepare.history_days: 92
 next_item.candidates.propose: {item_knn: 200, content: 200, popularity: 200, similarity_ensemble: 200}

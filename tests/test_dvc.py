@@ -93,11 +93,12 @@ def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
         "datasets.simulated": ["demo", "demo-hotels"],
         "next_item.reorder.diversity": 0.1,
     }
-    set_params(workspace, more | {"shown_list.networks.lstm": network, "shown_list.use.networks": ["lstm"]})
+    set_params(workspace, more | {"shown_list.networks.lstm": network, "shown_list.use.stacked": ["lstm"]})
+    set_params(workspace, {"next_item.networks.lstm": network | {"leaves": None}, "next_item.use.networks": ["lstm"]})
     run(workspace, "dvc", "repro")
     with Repo(str(workspace)) as repo:
         stages = {stage.name.partition("@")[0]: stage for stage in repo.index.stages}
-        assert len(stages) == 17
+        assert len(stages) == 18
         for name, stage in stages.items():
             run_in_isolation(workspace, stage, folder := tmp_path / name)
             made = digests(folder)

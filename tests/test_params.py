@@ -64,6 +64,8 @@ def test_every_model_in_the_shipped_file_is_valid(monkeypatch):
     params = read_params()
     for task in (params["next_item"], params["shown_list"]):
         task["use"] |= {group: list(task[group]) for group in task["use"] if group in task}
+        task["use"]["stacked"] = [name for name in task["networks"] if name.endswith("_svd")]
+        task["use"]["networks"] = [name for name in task["networks"] if not name.endswith("_svd")]
     check_params(params)
     assert len(params["next_item"]["use"]["retrievers"]) == 16
 

@@ -231,7 +231,7 @@ def test_the_layer6_preset_yields_the_papers_tables_and_recommends_as_it_submits
     set_params(
         bench,
         {"shown_list.trees.gbm.rounds": 10}
-        | {f"shown_list.networks.{name}.rounds": 1 for name in param("shown_list.use.networks")},
+        | {f"shown_list.networks.{name}.rounds": 1 for name in param("shown_list.networks")},
     )
     run_steps(place(hotels, "paper").name)
     assert set(report("shown_list", "paper").index) == {

@@ -12,6 +12,8 @@ from stages.core.errors import InputError, nearest
 PARAMS = Path("params.yaml")
 TASKS = ("next_item", "shown_list")
 GROUPS = ("trees", "networks")
+# The group of each list under `use`. Stacked networks read a tree ranker's leaves, so their stages wait for the trees.
+RANKER_LISTS = {"trees": "trees", "networks": "networks", "stacked": "networks"}
 # Names become paths, DVC stage names and words of a shell command.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 
@@ -137,4 +139,4 @@ def section(kind: type[S], key: str) -> S:
 
 def rankers_in_use(task: str) -> dict[str, str]:
     """Each ranker's group, trees first."""
-    return {name: group for group in GROUPS for name in param(f"{task}.use.{group}")}
+    return {name: group for key, group in RANKER_LISTS.items() for name in param(f"{task}.use.{key}")}

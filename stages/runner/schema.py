@@ -9,7 +9,7 @@ from pydantic import Field
 from stages import simulate
 from stages.core import plugins
 from stages.core.errors import InputError, nearest
-from stages.core.settings import GROUPS, PARAMS, Name, Strict, parse
+from stages.core.settings import PARAMS, RANKER_LISTS, Name, Strict, parse
 from stages.ensemble import reorder
 from stages.ensemble import step as ensemble
 from stages.features.next_item.settings import Blend, Candidates, ListLength
@@ -32,6 +32,7 @@ class Use(Strict):
     features: Some
     trees: Some
     networks: list[Name]
+    stacked: list[Name]
 
 
 class NextItemUse(Use):
@@ -92,15 +93,17 @@ def _check_retrieval(task: NextItem) -> list[str]:
 
 
 def _check_task(name: str, task: Task) -> None:
-    rankers = [*task.use.trees, *task.use.networks]
+    rankers = [*task.use.trees, *task.use.networks, *task.use.stacked]
     for family in task.use.features:
         plugins.load(f"stages.features.{name}.families", family, f"{name}.use.features")
-    for group in GROUPS:
-        _among(getattr(task.use, group), getattr(task, group), f"{name}.use.{group}", f"under {name}.{group}")
-        for ranker in getattr(task.use, group):
+    for listing, group in RANKER_LISTS.items():
+        _among(getattr(task.use, listing), getattr(task, group), f"{name}.use.{listing}", f"under {name}.{group}")
+        for ranker in getattr(task.use, listing):
             settings = parse_ranker(group, getattr(task, group)[ranker], key := f"{name}.{group}.{ranker}")
             if leaves := getattr(settings, "leaves", None):
                 _among([leaves], task.use.trees, f"{key}.leaves", "a tree ranker in use")
+            if bool(leaves) != (listing == "stacked"):
+                raise InputError(f"{PARAMS}: {key}: networks with `leaves`, and only those, belong in use.stacked")
     weights = task.ensemble.weights
     _among(weights, [*rankers, *task.ensemble.guests], f"{name}.ensemble.weights", "a ranker in use")
     if weights and not any(weights.values()):

@@ -79,7 +79,7 @@ def rank(task: str, dataset: str, group: str, name: str) -> dict[str, Any]:
     folders, key = Folders.of(dataset), f"{task}.{group}.{name}"
     fitter, given = Fitter(folders, group), parse_ranker(group, param(key), key)
     inputs = [*fitter.shards("test"), Path(__file__).parents[1] / group]
-    if group == "networks":
+    if getattr(given, "leaves", None):
         prune(folders.rankers("trees"), param(f"{task}.use.trees"))
         inputs += sorted(folders.rankers("trees").glob("*/summary.json"))
     settings = tuned(name, given, lambda trial, share: fitter.evaluate(trial, share, given.tune.queries), inputs)
