@@ -8,7 +8,7 @@ datasets:  # What `dvc repro` runs, by kind of task. `shortlist use` sets these.
 
 simulate:  # A scale of 1 is the size of the real data.
   demo: {competition: dressipi, scale: 0.02, seed: 0}
-  demo-hotels: {competition: trivago, scale: 0.002, seed: 0}
+  demo-hotels: {competition: trivago, scale: 0.001, seed: 0}
 
 next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
   use:  # Only what is named here runs. Each name has its settings further down.

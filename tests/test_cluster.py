@@ -77,9 +77,6 @@ def test_xgboost_trains_through_its_dask_interface(workspace, cluster, objective
     )
     run(workspace, *STAGE, *command)
     local = pd.read_parquet(scores).score
-    if objective == "pointwise":
-        run(workspace, *STAGE, *command, SHORTLIST_DASK=cluster.scheduler.address)
-    else:
-        kill_a_busy_worker(cluster, workspace, *command, busy_with="fn")
-    assert cluster.run(lambda: "xgboost.dask" in __import__("sys").modules).popitem()[1]
+    run(workspace, *STAGE, *command, SHORTLIST_DASK=cluster.scheduler.address)
+    assert any(cluster.run(lambda: "xgboost.dask" in __import__("sys").modules).values())
     assert pd.read_parquet(scores).score.corr(local) > 0.9

@@ -49,7 +49,9 @@ def test_one_rankers_change_reruns_only_what_follows_and_can_be_compared(workspa
 
 def test_experiments_run_show_and_compare_unless_their_validation_differs(workspace):
     run(workspace, "dvc", "exp", "run", "--name", "ranks", "-S", "next_item.ensemble.method=rank")
-    assert "ranks" in run(workspace, "dvc", "exp", "show", "--only-changed", "--csv")
+    [documented] = [line for line in (KIT / "docs/sharing.md").read_text().splitlines() if "dvc exp show" in line]
+    header = next(line for line in run(workspace, "sh", "-c", documented).splitlines() if "Experiment" in line)
+    assert {"validation.mrr", "next_item.ensemble.method"} <= set(header.split()) and len(header.split()) <= 6
     assert "next_item.ensemble.method: score -> rank" in run(workspace, "shortlist", "compare", "HEAD", "ranks")
     run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.skip_windows=1", "score")
     assert "validation queries of ranks and earlier differ" in run(

@@ -1,5 +1,6 @@
 """Any session log, from `shortlist use` to recommendations."""
 
+import gzip
 import json
 import sys
 from pathlib import Path
@@ -89,7 +90,16 @@ def test_a_log_can_be_fitted_on_everything_and_takes_its_own_columns(bench):
     assert len(read(converted("all", "events.csv", holdout=0) / "train_purchases.csv")) == 1600
     set_params(bench, {"next_item.list_length": 5})
     assert "final" not in run_steps("all")
-    assert recommend_frame(log.head(3), "all").item_id[0] == log.sku[1]
+    found = recommend_frame(log.head(3), "all")
+    assert found.item_id[0] == log.sku[1]
+    assert found.equals(recommend_frame(log.head(3).set_axis(["session_id", "item_id", "date", "kind"], axis=1), "all"))
+
+
+def test_a_gzipped_log_that_is_cut_short_is_refused(bench):
+    whole = gzip.compress(shop_log(repeats=True, sessions=20_000).to_csv(index=False).encode())
+    Path("log.csv.gz").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(InputError, match="cannot be read"):
+        converted("cut", "log.csv.gz")
 
 
 def test_other_file_types_and_savings_give_the_same_data_set(bench):

@@ -59,6 +59,7 @@ def test_a_teammates_scores_join_the_ensemble(workspace):
     before = digests(workspace / "submissions")
     for path in guest.iterdir():
         pd.read_parquet(path).sample(frac=1, random_state=0).to_parquet(path)
+    run(workspace, "dvc", "add", guest)
     set_params(workspace, {"next_item.use.trees": ["one"], "next_item.ensemble.guests": ["theirs"]})
     assert not any(stage.startswith("trees") for stage in stages_run(run(workspace, "dvc", "repro", "submit")))
     assert digests(workspace / "submissions") == before

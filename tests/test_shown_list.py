@@ -166,8 +166,8 @@ def test_the_papers_top_features_on_a_worked_session_with_every_quirk(hotels):
         "global_users": [0, 2, 2, 0],
         "global_same_list_clicks": [0, 0, 1, 0],
         "wins_over_item_above": [1 / 2, 1 / 2, 2 / 3, 1 / 3],
-        # Items 2 and 3 each had two visits, and visitors turned between them twice.
-        "neighbour_similarity": [0, 2 / 3 / 2, 2 / 3, 0],
+        # Items 2 and 3 each had two visits, and visitors turned between them twice; once from 999 to 3.
+        "neighbour_similarity": [0, 2 / 3 / 2, 2 / 3 + 1 / 6**0.5 / 3, 0],
     }.items():
         assert list(found[name]) == pytest.approx(expected), name
     counted = everything[everything.part.isin(["train", "late"])]

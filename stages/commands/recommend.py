@@ -36,7 +36,7 @@ from stages.prepare.shown_list.events import Events, encode, ordered
 from stages.prepare.shown_list.properties import Properties
 from stages.prepare.shown_list.step import shards_of
 from stages.rank.shared.interface import Bag
-from stages.read.tables import connect
+from stages.read.tables import connect, has_columns
 from stages.submit.bundle import MODELS, read_bundle
 from stages.submit.step import write_submission
 
@@ -46,7 +46,8 @@ Finish = Callable[[Slates, Lists | None, Catalogue | None], Lists]
 def _next_item(path: Path, folders: Folders, description: dict[str, Any], finish: Finish) -> Iterator[Lists]:
     maker = Maker.read(folders, TEST, Recipe(**read_json(folders.statistics / "recipe.json")))
     with connect() as database:
-        read_views(database, "views", path, description.get("headers"))
+        own = description.get("headers")
+        read_views(database, "views", path, own if own and has_columns(database, path, own.values()) else None)
         queries = Queries.of_table(ordered_views(database, "(SELECT '' AS split, * FROM views)"), maker.catalogue)
 
     def rank(block: slice) -> Lists:

@@ -36,6 +36,8 @@ def _fill(arguments: Namespace, folder: Path) -> None:
 def _check(folder: Path, name: str, preset: dict[str, Any]) -> str:
     """Read the whole data set as the pipeline will; return the text of params.yaml that selects it."""
     competition = competitions.of_folder(folder)
+    if (size := sum(path.stat().st_size for path in folder.iterdir())) > 10**8:
+        print(f"Checking {size / 1e6:,.0f} MB of data, which takes about a minute a gigabyte.", flush=True)
     values = preset | {f"datasets.{task}": [name] * (task == competition.TASK) for task in (*TASKS, "simulated")}
     text, params = edited(values)
     own = params[competition.TASK]

@@ -106,6 +106,10 @@ def header_names(database: duckdb.DuckDBPyConnection, path: Path, key: str) -> l
     return [name for name in names if name not in ("", "unnamed:_0", _plain(key))]
 
 
+def has_columns(database: duckdb.DuckDBPyConnection, path: Path, names: Collection[str]) -> bool:
+    return any(set(map(_plain, names)) <= {_plain(cell or "") for cell in row} for row in _stage(database, path))
+
+
 def _typed(database: duckdb.DuckDBPyConnection, cell: str, kind: Kind, where: str) -> str:
     """SQL for the cell's value, NULL where it is not of its kind."""
     if kind == "time":

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stages.core.files import Arrays
+from stages.core.parallel import progress
 from stages.core.settings import Count
 from stages.prepare.next_item.history import History
 from stages.retrieve.shared import tables, vectors
@@ -18,6 +19,13 @@ class Settings(tables.ViewSettings):
 
 def fit(history: History, settings: Settings) -> Arrays:
     from gensim.models import Word2Vec
+    from gensim.models.callbacks import CallbackAny2Vec
+
+    ticks = iter(progress(range(settings.epochs), "word2vec epochs"))
+
+    class Progress(CallbackAny2Vec):
+        def on_epoch_begin(self, model: Word2Vec) -> None:
+            next(ticks)
 
     sentences = [part.tolist() for part in np.split(history.sessions.items, history.sessions.groups.offsets[1:-1])]
     model = Word2Vec(
@@ -28,6 +36,7 @@ def fit(history: History, settings: Settings) -> Arrays:
         negative=settings.negatives,
         sg=int(settings.skip_gram),
         min_count=1,
+        callbacks=[Progress()],
         seed=settings.seed,
         workers=1,  # With more, the order of updates differs from run to run.
     )

@@ -56,7 +56,7 @@ def _shop(scale: float, random: np.random.Generator) -> Shop:
     on_sale = np.flatnonzero(launch + life > 0)[:count]
     launch, life = launch[on_sale], life[on_sale]
     # Few items are new in the test month.
-    launch[random.random(count) < 0.0065] = TRAINING_DAYS + PERIOD_DAYS
+    launch[random.random(count) < 0.003] = TRAINING_DAYS + PERIOD_DAYS
     age = np.arange(0, TRAINING_DAYS + TEST_DAYS, PERIOD_DAYS)[:, None] - launch
     weights = ((age >= 0) & (age < life)) * (0.3 + np.exp(-age.clip(0) / 70)) * random.lognormal(0, 1.42, count)
     return Shop(styles, styles * TYPES // (styles.max() + 1), weights, random)

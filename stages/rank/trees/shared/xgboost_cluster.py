@@ -13,14 +13,12 @@ import xgboost.dask
 from xgboost.collective import Config
 
 from stages.core.cluster import connect
-from stages.core.errors import InputError
 from stages.core.slates import Slates, features_of
 from stages.rank.shared.interface import Lesson
 from stages.rank.shared.training import Rows
 
-ATTEMPTS = 3
-# How long the other workers wait for one that has gone silent.
-SECONDS_TO_WAIT = 30
+# XGBoost cannot go on without a worker that it started with, so the others give up after this long.
+SECONDS_TO_WAIT = 120
 Layout = Callable[[Slates], np.ndarray]
 
 
@@ -46,7 +44,7 @@ def _collections(rows: Rows, layout: Layout) -> dict[str, Any]:
     return dict(zip(("data", "label", "qid"), map(dask.array.concatenate, zip(*chunks, strict=True)), strict=True))
 
 
-def _train(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost.Booster:
+def train_on_cluster(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost.Booster:
     with connect() as client:
         data = xgboost.dask.DaskQuantileDMatrix(
             client, max_bin=arguments["params"]["max_bin"], **_collections(lesson.rows, layout)
@@ -59,15 +57,3 @@ def _train(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost
         return xgboost.dask.train(
             client, dtrain=data, evals=held, coll_cfg=Config(retry=1, timeout=SECONDS_TO_WAIT), **arguments
         )["booster"]
-
-
-def train_on_cluster(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost.Booster:
-    """XGBoost cannot go on without a worker that it started with, so a failure means starting again."""
-    for _ in range(ATTEMPTS - 1):
-        try:
-            return _train(lesson, layout, arguments)
-        except InputError:
-            raise
-        except Exception as error:  # A lost worker surfaces as any of XGBoost's, Dask's or the socket's errors.
-            print(f"XGBoost failed on the cluster ({type(error).__name__}); starting again")
-    return _train(lesson, layout, arguments)
