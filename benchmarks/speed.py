@@ -27,9 +27,10 @@ class Bench:
     details: list[str]
 
     def run(self, folder: Path, *command: object) -> Cost:
-        cost = measure(folder, *command)
+        cost, known = measure(folder, *command), len(self.details)
         self.details.append(f"{folder.name}: {' '.join(Path(str(word)).name for word in command)}: {cost}")
         self.details += [f"    {name}: {seconds:.1f} s, {peak:.1f} GB" for name, (seconds, peak) in cost.stages.items()]
+        print(*self.details[known:], sep="\n", file=sys.stderr)
         return cost
 
     def simulated(self, competition: str, scale: float) -> Path:

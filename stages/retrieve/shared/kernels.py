@@ -75,12 +75,12 @@ def _threshold(keys: np.ndarray, wanted: int, counts: np.ndarray) -> int:
 
 
 @numba.njit(nogil=True, cache=True)
-def _top(scores: tuple, banned: tuple, allowed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _top(
+    scores: tuple, banned: tuple, allowed: np.ndarray, count: int, longest: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (offsets, columns, values), (banned_offsets, banned_columns, _) = scores, banned
     rows, bits = len(offsets) - 1, values.view(np.uint32)
-    room, longest = min(rows * count, len(values)), 0
-    for row in range(rows):
-        longest = max(longest, np.int64(offsets[row + 1] - offsets[row]))
+    room = min(rows * count, len(values))
     top_bits, top_columns, top_offsets = (
         np.empty(room, np.uint32),
         np.empty(room, np.int32),
@@ -130,7 +130,8 @@ def top(
         raise ValueError(
             f"scores have the shape {scores.shape}, but sessions x items is {banned.shape[0], len(allowed)}"
         )
-    return csr(*_top(_parts(scores), _parts(banned), allowed, count), width)
+    longest = int(np.diff(scores.indptr).max(initial=0))
+    return csr(*_top(_parts(scores), _parts(banned), allowed, count, longest), width)
 
 
 @numba.njit(nogil=True, cache=True)
