@@ -114,7 +114,7 @@ def default(bench: Bench) -> Iterator[Row]:
     yield (
         "scoring slates with LightGBM",
         "4x `Booster.predict`",
-        f"{ratio:.0f}x on {found['rows']:,} rows, scores within {difference:.0e}",
+        f"{ratio:.0f}x on {found['rows']:,} rows, largest difference {difference:.1g}",
     )
     for command in (["check"], ["score"], ["recommend", "data/data/test_final_sessions.csv", "--output", "lists.csv"]):
         bench.run(workspace, "shortlist", *command)
