@@ -63,8 +63,8 @@ def test_a_cluster_makes_the_same_slates_and_scores_though_a_worker_dies(workspa
     assert list(map(digests, outputs)) == local
 
 
-@pytest.mark.parametrize("objective", ["pointwise", "listwise"])
-def test_xgboost_trains_through_its_dask_interface(workspace, cluster, objective):
+@pytest.mark.parametrize(("objective", "dies"), [("pointwise", False), ("listwise", True)])
+def test_xgboost_trains_through_its_dask_interface(workspace, cluster, objective, dies, capfd):
     boosted = {key: TREE[key] for key in ("rounds", "learning_rate")} | {
         "kind": "xgboost",
         "objective": objective,
@@ -77,6 +77,11 @@ def test_xgboost_trains_through_its_dask_interface(workspace, cluster, objective
     )
     run(workspace, *STAGE, *command)
     local = pd.read_parquet(scores).score
-    run(workspace, *STAGE, *command, SHORTLIST_DASK=cluster.scheduler.address)
+    scores.unlink()
+    if dies:
+        kill_a_busy_worker(cluster, workspace, *command, busy_with="fn-")
+        assert "XGBoost starts again" in capfd.readouterr().err
+    else:
+        run(workspace, *STAGE, *command, SHORTLIST_DASK=cluster.scheduler.address)
     assert any(cluster.run(lambda: "xgboost.dask" in __import__("sys").modules).values())
     assert pd.read_parquet(scores).score.corr(local) > 0.9

@@ -48,7 +48,7 @@ class _Progress(xgboost.callback.TrainingCallback):
 
 def _groups(data: xgboost.DMatrix) -> Groups:
     # A worker of a cluster may hold no rows, and then has no offsets at all.
-    return Groups(np.union1d([0], data.get_uint_info("group_ptr")).astype(np.int64))
+    return Groups(np.append(0, data.get_uint_info("group_ptr")[1:]).astype(np.int64))
 
 
 def _softmax(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,8 @@
 """Training XGBoost through its Dask interface. Each worker reads its own shards."""
 
-from collections.abc import Callable
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +12,7 @@ import dask.array
 import numpy as np
 import xgboost
 import xgboost.dask
+from distributed.comm import get_address_host
 from xgboost.collective import Config
 
 from stages.core.cluster import connect
@@ -17,8 +20,7 @@ from stages.core.slates import Slates, features_of
 from stages.rank.shared.interface import Lesson
 from stages.rank.shared.training import Rows
 
-# XGBoost cannot go on without a worker that it started with, so the others give up after this long.
-SECONDS_TO_WAIT = 120
+ATTEMPTS = 3
 Layout = Callable[[Slates], np.ndarray]
 
 
@@ -44,16 +46,45 @@ def _collections(rows: Rows, layout: Layout) -> dict[str, Any]:
     return dict(zip(("data", "label", "qid"), map(dask.array.concatenate, zip(*chunks, strict=True)), strict=True))
 
 
+async def _train(client: Any, host: str, collections: list[dict[str, Any]], arguments: dict[str, Any]) -> Any:
+    async def on_host(function: Callable[..., Any], *given: Any) -> Any:
+        return (await client.run(function, *given, workers=[host]))[host]
+
+    # XGBoost starts its tracker with this call, and a tracker that loses a worker may abort its own process.
+    client.run_on_scheduler = on_host
+    data = await xgboost.dask.DaskQuantileDMatrix(client, max_bin=arguments["params"]["max_bin"], **collections[0])
+    held = [(await xgboost.dask.DaskDMatrix(client, **own), "validation") for own in collections[1:]]
+    tracker = Config(tracker_host_ip=get_address_host(host))
+    return (await xgboost.dask.train(client, dtrain=data, evals=held, coll_cfg=tracker, **arguments))["booster"]
+
+
+async def _while_all_live(client: Any, workers: set[str], work: Coroutine[Any, Any, Any]) -> Any:
+    task = asyncio.ensure_future(work)
+    try:
+        while workers <= set(await client.nthreads()):
+            if (await asyncio.wait([task], timeout=0.5))[0]:
+                return task.result()
+        raise ConnectionError("a Dask worker was lost")
+    finally:
+        task.cancel()
+
+
 def train_on_cluster(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost.Booster:
-    with connect() as client:
-        data = xgboost.dask.DaskQuantileDMatrix(
-            client, max_bin=arguments["params"]["max_bin"], **_collections(lesson.rows, layout)
-        )
-        held = (
-            [(xgboost.dask.DaskDMatrix(client, **_collections(lesson.stopping, layout)), "validation")]
-            if lesson.stopping
-            else []
-        )
-        return xgboost.dask.train(
-            client, dtrain=data, evals=held, coll_cfg=Config(retry=1, timeout=SECONDS_TO_WAIT), **arguments
-        )["booster"]
+    """XGBoost cannot go on without a worker that it started with, so the fit then starts again."""
+    collections = [_collections(rows, layout) for rows in (lesson.rows, lesson.stopping) if rows]
+    attempts_left = ATTEMPTS
+    while True:
+        with connect() as client:
+            client.wait_for_workers(1)
+            workers = set(client.nthreads())
+            training = _train(client, min(workers), collections, arguments)
+            try:
+                return client.sync(_while_all_live, client, workers, training)
+            except Exception as error:
+                # The others would wait for the lost one for half an hour. Only a worker with a nanny can restart.
+                present = client.scheduler_info(n_workers=-1)["workers"]
+                stuck = [worker for worker, facts in present.items() if worker in workers and facts["nanny"]]
+                client.restart_workers(stuck, raise_for_error=False)
+                if not (attempts_left := attempts_left - 1):
+                    raise
+                print(f"XGBoost starts again after {type(error).__name__}: {str(error)[:100]}", file=sys.stderr)
