@@ -7,6 +7,7 @@ next_item.use.networks: [lstm]
 next_item.use.stacked: []
 next_item.refit: true
 next_item.prepare.history_days: 120
+next_item.prepare.max_training_queries: 25000
 next_item.candidates.propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100}
 next_item.candidates.keep: 60
 next_item.ensemble.method: score
@@ -19,5 +20,6 @@ shown_list.refit: true
 shown_list.prepare.train_on: all
 shown_list.prepare.learn_from_test: true
 shown_list.prepare.learn_from_looks: true
+shown_list.prepare.max_training_queries: 120000
 shown_list.ensemble.method: score
 shown_list.ensemble.weights: {}

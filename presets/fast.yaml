@@ -7,6 +7,7 @@ next_item.use.networks: []
 next_item.use.stacked: []
 next_item.refit: true
 next_item.prepare.history_days: 120
+next_item.prepare.max_training_queries: 25000
 next_item.candidates.propose: {transitions: 100, vstan: 100}
 next_item.candidates.keep: 25
 next_item.ensemble.method: score

@@ -7,5 +7,6 @@ shown_list.refit: true
 shown_list.prepare.train_on: last
 shown_list.prepare.learn_from_test: false
 shown_list.prepare.learn_from_looks: false
+shown_list.prepare.max_training_queries: 1000000  # More than the official data holds.
 shown_list.ensemble.method: score
 shown_list.ensemble.weights: {}

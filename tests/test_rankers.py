@@ -12,8 +12,9 @@ from stages.core import plugins
 from stages.core.errors import InputError
 from stages.core.groups import Groups
 from stages.core.settings import GROUPS
-from stages.rank.networks.shared import inputs, leaves
+from stages.rank.networks.shared import inputs, leaves, ranker
 from stages.rank.networks.shared.network import Encoded, loss
+from stages.rank.networks.shared.spill import Spilled
 from stages.rank.shared.interface import Bag, Lesson, parse_ranker
 from stages.rank.shared.training import Rows
 
@@ -84,7 +85,7 @@ def test_folds_leave_out_each_session_once_and_negatives_are_sampled(shards):
     assert len(sampled) == sampled.labels.sum() == 1500 and sampled.groups.sizes.max() == 4
 
 
-def test_a_network_stores_the_trees_whose_leaves_it_reads(shards, tmp_path):
+def test_a_network_stores_the_trees_whose_leaves_it_reads(shards, tmp_path, monkeypatch):
     fit("trees", "xgboost", shards).write(tmp_path / "trees")
     bag = fit("networks", "transformer", shards, {"gbm": tmp_path / "trees"}, leaves="gbm", leaf_size=8)
     bag.write(tmp_path / "network")
@@ -93,6 +94,17 @@ def test_a_network_stores_the_trees_whose_leaves_it_reads(shards, tmp_path):
     attention = np.array(bag.members[0].inspect(NEW)["attention"])
     assert attention.shape == (3, 12, 12)
     np.testing.assert_allclose(attention.sum(2), 1, atol=1e-3)
+    at_once = bag.predict(NEW)
+    monkeypatch.setattr(ranker, "LEAF_ROWS", 500)
+    assert np.array_equal(bag.predict(NEW), at_once)
+
+
+def test_spilled_tables_give_back_their_rows(tmp_path):
+    tables = [np.random.default_rng(size).random((size, 7)).astype(np.float16) for size in (3, 5000, 40)]
+    rows = np.array([[2, 0], [1, 1]])
+    with (tmp_path / "scratch").open("w+b") as file:
+        for table, spilled in zip(tables, [Spilled.append(file, table) for table in tables], strict=True):
+            assert np.array_equal(spilled[rows], table[rows]) and np.array_equal(spilled[-rows], table[-rows])
 
 
 def test_leaf_svd_matches_the_exact_one():

@@ -12,6 +12,7 @@ from stages.core.files import Arrays
 from stages.core.groups import Groups
 from stages.core.settings import Count, Name, Positive, Rate, Weight
 from stages.rank.networks.shared.inputs import Embed
+from stages.rank.networks.shared.spill import Spilled
 from stages.rank.shared.interface import RankerSettings
 
 
@@ -45,7 +46,7 @@ class Encoded:
     """Slates with their inputs scaled: item arrays have a row an item, query arrays a row a slate."""
 
     groups: Groups
-    items: tuple[np.ndarray, np.ndarray]
+    items: tuple[np.ndarray | Spilled, np.ndarray]
     queries: tuple[np.ndarray, np.ndarray]
     labels: np.ndarray
 

@@ -4,7 +4,8 @@ from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from tempfile import TemporaryFile
+from typing import IO, Any, Self
 
 import numpy as np
 import torch
@@ -19,11 +20,14 @@ from stages.core.tensors import restore, start_training, weights_of
 from stages.rank.networks.shared.inputs import fit_scaling, scale
 from stages.rank.networks.shared.leaves import fit_projection, project
 from stages.rank.networks.shared.network import Encoded, ListEncoder, NetworkSettings, SlateNetwork, loss
+from stages.rank.networks.shared.spill import Spilled
 from stages.rank.shared.interface import Bag, BaseRanker, Lesson
 from stages.rank.shared.training import Rows
 
 SAMPLE_ROWS = 50_000
 SCORING_BATCH = 128
+# Each row reaches a leaf in every tree, so a whole shard's would take gigabytes.
+LEAF_ROWS = 8192
 CPU = torch.device("cpu")
 
 
@@ -56,17 +60,23 @@ class NetworkRanker(BaseRanker):
         per_query = self.arrays["per_query"]
         numbers, codes = scale(slates.values, self.arrays, ~per_query)
         if self.trees:
-            leaves = project(self.trees.members[0].leaves(slates), self.arrays)
+            turns = np.arange(len(numbers)) // LEAF_ROWS
+            reached = (self.trees.members[0].leaves(slates.where(turns == turn)) for turn in range(turns[-1] + 1))
+            leaves = np.concatenate([project(own, self.arrays) for own in reached])
             numbers = np.concatenate([numbers, leaves], axis=1, dtype=np.float16)
         queries = scale(slates.values[:, slates.groups.offsets[:-1]], self.arrays, per_query)
         return Encoded(slates.groups, (numbers, codes), queries, slates.labels)
 
-    def _encode_shards(self, rows: Rows) -> list[Encoded]:
+    def _encode_shards(self, rows: Rows, scratch: IO[bytes]) -> list[Encoded]:
         def encode(number: int) -> list[Encoded]:
             slates = rows.load_shard(number)
             return [self.encode(slates)] if len(slates) else []
 
-        return [shard for found in in_threads(encode, range(len(rows.shards))) for shard in found]
+        return [
+            replace(shard, items=(Spilled.append(scratch, np.asarray(shard.items[0])), shard.items[1]))
+            for found in in_threads(encode, range(len(rows.shards)))
+            for shard in found
+        ]
 
     def _fit_inputs(self, rows: Rows) -> None:
         sample = replace(rows, share=rows.share * min(SAMPLE_ROWS / rows.count(), 1)).load()
@@ -109,9 +119,10 @@ class NetworkRanker(BaseRanker):
     def fit(cls, lesson: Lesson, settings: NetworkSettings) -> Self:
         ranker = cls(settings, Bag.read(lesson.trees[settings.leaves]) if settings.leaves else None)
         ranker._fit_inputs(lesson.rows)
-        ranker._train(
-            ranker._encode_shards(lesson.rows), ranker._encode_shards(lesson.stopping) if lesson.stopping else []
-        )
+        # Beside the slates, since the system's own scratch folder may be held in memory.
+        with TemporaryFile(dir=lesson.rows.shards[0].parents[1]) as scratch:
+            held = ranker._encode_shards(lesson.stopping, scratch) if lesson.stopping else []
+            ranker._train(ranker._encode_shards(lesson.rows, scratch), held)
         return ranker
 
     @classmethod
