@@ -84,6 +84,9 @@ def thesis_memory(bench: Bench) -> Iterator[Row]:
 
 def layer6_memory(bench: Bench) -> Iterator[Row]:
     shortened = {
+        # One fit of about as many rows as the refit has.
+        "shown_list.refit": False,
+        "shown_list.prepare.window_days": 0.15,
         "shown_list.use.networks": [],
         "shown_list.use.stacked": ["lstm_svd"],
         "shown_list.trees.gbm.rounds": 3,

@@ -1,9 +1,12 @@
 """The features step for next-item data: slates for every window, shard by shard."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +23,8 @@ from stages.prepare.next_item.history import TEST, History, window_names
 from stages.prepare.next_item.queries import Queries, check_enough_candidates
 
 SHARD_ROWS = 200_000
+# Without it, every thread would load its own copy of the models.
+_LOADING = Lock()
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,8 @@ def _load(folders: Folders, window: str, recipe: str) -> tuple[Maker, Queries]:
 
 def make_shard(shard: Shard) -> Made:
     """Write one shard of slates; return all else that was made."""
-    maker, queries = _load(shard.folders, shard.window, shard.recipe)
+    with _LOADING:
+        maker, queries = _load(shard.folders, shard.window, shard.recipe)
     length = maker.recipe.list_length
     made = maker.make(
         queries.take(shard.queries), {"train": 0, "validation": max(length, *CUTOFFS), "test": length}[shard.part]
@@ -57,6 +63,13 @@ def make_shard(shard: Shard) -> Made:
     slates = made.slates.answered() if shard.part == "train" else made.slates
     slates.write(shard.path)
     return replace(made, slates=replace(slates, values=np.empty(0)))
+
+
+def _make_all(shards: list[Shard]) -> Iterator[Made]:
+    """Window by window, so that only one window's models are in memory."""
+    for window, own in groupby(shards, lambda shard: shard.window):
+        _load.cache_clear()
+        yield from map_shards(make_shard, list(own), f"slates of {window}")
 
 
 def _plan(folders: Folders, recipe: Recipe, slates: Path) -> list[Shard]:
@@ -82,7 +95,6 @@ def _plan(folders: Folders, recipe: Recipe, slates: Path) -> list[Shard]:
 def make_slates(dataset: str) -> None:
     folders, recipe = Folders.of(dataset), read_recipe()
     prune(folders.retrievers, recipe.retrievers)
-    _load.cache_clear()
     with (
         replacing_folder(folders.retrieved) as retrieved,
         replacing_folder(folders.slates) as slates,
@@ -90,7 +102,7 @@ def make_slates(dataset: str) -> None:
     ):
         shards = _plan(folders, recipe, slates)
         writers, described = {}, {part: list[pa.Table]() for part in PARTS}
-        for shard, made in zip(shards, map_shards(make_shard, shards, "slates"), strict=True):
+        for shard, made in zip(shards, _make_all(shards), strict=True):
             if shard.part in PARTS:
                 described[shard.part].append(made.queries)
                 outputs = {slates / "tails": made.tails} | {

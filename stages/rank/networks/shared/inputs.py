@@ -15,9 +15,13 @@ MAX_DEVIATIONS = 5
 
 
 def yeo_johnson(values: np.ndarray, power: float) -> np.ndarray:
-    logs = np.log1p(np.abs(values, dtype=np.float64))
-    above, below = (np.expm1(own * logs) / own if own else logs for own in (power, 2 - power))
-    return np.where(values >= 0, above, -below)
+    def stretched(sizes: np.ndarray, own: float) -> np.ndarray:
+        logs = np.log1p(np.abs(sizes, dtype=np.float64))
+        return np.expm1(own * logs) / own if own else logs
+
+    changed, negative = stretched(values, power), values < 0
+    changed[negative] = -stretched(values[negative], 2 - power)
+    return changed
 
 
 def least_skewed_power(values: np.ndarray) -> float:
