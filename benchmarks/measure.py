@@ -57,7 +57,7 @@ def measure(folder: Path, *command: object) -> Cost:
         finished.set()
     ended = time.perf_counter()
     if failed:
-        raise SystemExit(f"{command} failed:\n{''.join(lines[-20:])}")
+        raise SystemExit(f"{command} failed with status {failed}:\n{''.join(lines[-20:])}")
 
     def span(start: float, stop: float) -> tuple[float, float]:
         return stop - start, max((size for moment, size in samples if start <= moment <= stop), default=0.0)
