@@ -39,12 +39,12 @@ stages:
     deps:
       - notebooks/retrieve.ipynb
       - stages/core
+      - stages/read
       - stages/prepare
       - stages/retrieve/shared
       - stages/retrieve/${item.model}.py
       - work/${item.data}/prepared
     params:
-      - next_item.list_length
       - next_item.retrievers.${item.model}
     outs:
       - work/${item.data}/retrievers/${item.model}
@@ -57,6 +57,7 @@ stages:
     deps:
       - notebooks/features.ipynb
       - stages/core
+      - stages/read
       - stages/prepare
       - stages/retrieve
       - stages/features/next_item
@@ -64,7 +65,6 @@ stages:
       - work/${item.data}/test_queries
       - work/${item.data}/retrievers
     params:
-      - next_item.list_length
       - next_item.use.retrievers
       - next_item.use.blends
       - next_item.use.features
@@ -149,7 +149,7 @@ stages:
       - work/${item.data}/prepared
       - work/${item.data}/slates
       - work/${item.data}/scores
-    params: [next_item.use.trees, next_item.use.networks, next_item.use.stacked, next_item.ensemble, next_item.reorder, next_item.list_length]
+    params: [next_item.use.trees, next_item.use.networks, next_item.use.stacked, next_item.ensemble, next_item.reorder]
     outs:
       - work/${item.data}/ensemble
       - reports/${item.data}/notebooks/ensemble.ipynb
@@ -163,6 +163,7 @@ stages:
       - stages/read
       - stages/competitions
       - stages/submit
+      - data/${item.data}
       - work/${item.data}/prepared
       - work/${item.data}/retrievers
       - work/${item.data}/statistics
@@ -191,7 +192,7 @@ stages:
       - work/${item.data}/slates
       - work/${item.data}/scores
       - work/${item.data}/ensemble
-    params: [next_item.use.trees, next_item.use.networks, next_item.use.stacked, next_item.list_length]
+    params: [next_item.use.trees, next_item.use.networks, next_item.use.stacked]
     outs:
       - work/${item.data}/ranks.parquet
       - reports/${item.data}/notebooks/score.ipynb
@@ -247,6 +248,7 @@ stages:
     deps:
       - notebooks/shown_features.ipynb
       - stages/core
+      - stages/read
       - stages/prepare
       - stages/features/shown_list
       - work/${item.data}/prepared
@@ -294,6 +296,7 @@ stages:
       - stages/read
       - stages/competitions
       - stages/submit
+      - data/${item.data}
       - work/${item.data}/prepared
       - work/${item.data}/statistics
       - work/${item.data}/slates

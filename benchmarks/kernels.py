@@ -24,7 +24,7 @@ from stages.core.slates import Slates
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
 from stages.prepare.next_item.windows import Settings
-from stages.read.tables import connect
+from stages.read.database import connect
 from stages.retrieve.shared.interface import Retriever, instances
 from stages.retrieve.shared.step import answer_ranks
 

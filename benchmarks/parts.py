@@ -27,6 +27,7 @@ from stages.core.metrics import bootstrap_interval, reciprocal_ranks
 from stages.core.settings import PARAMS, param, rankers_in_use
 from stages.ensemble.step import make_ensemble
 from stages.features.next_item.step import make_slates
+from stages.prepare.next_item.likeness import looks_whole
 from stages.prepare.next_item.step import load_with_params, prepare
 from stages.rank.shared.step import rank
 from stages.retrieve.shared.step import retrieve
@@ -129,7 +130,8 @@ def main(data: Path) -> None:
             shutil.copy(KIT / PARAMS, PARAMS)
             shutil.copytree(data, Path("data", NAME), ignore=shutil.ignore_patterns("test_*_purchases.csv"))
             PARAMS.write_text(edited({"datasets.shown_list": []})[0])
-            cut = load_with_params(Path("data", NAME)).looks_whole()
+            prepared = load_with_params(Path("data", NAME))
+            cut = looks_whole(prepared.log, prepared.test)
             configure(
                 {
                     "refit": False,

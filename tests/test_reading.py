@@ -18,7 +18,8 @@ from stages.commands.shared import sources
 from stages.core.errors import InputError
 from stages.prepare.next_item import step as next_item
 from stages.prepare.shown_list import step as shown_list
-from stages.read.tables import connect, load
+from stages.read.database import connect
+from stages.read.tables import load
 
 TIMED = KIT.parent / "shared" / "data" / "dressipi-200-timed"
 

@@ -10,10 +10,19 @@ from stages.core import machine
 from stages.core.errors import InputError
 
 _ANYWHERE = ("init", "simulate", "check", "score")
+_ENCODING_HELP = "of the text files, such as cp1252 or utf-16; default: UTF-8"
 
 
 def _path(given: str) -> Path:
     return Path(given).expanduser().absolute()
+
+
+def _encoding(given: str) -> str:
+    try:
+        b"0000".decode(given, "ignore")
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"'{given}' is no text encoding; try cp1252, latin-1 or utf-16") from None
+    return given
 
 
 def parser() -> argparse.ArgumentParser:
@@ -26,12 +35,24 @@ def parser() -> argparse.ArgumentParser:
     command("init", "lay a fresh workspace, with git and DVC initialised").add_argument("folder", type=_path)
 
     use = command("use", "check a data set, copy it to data/NAME and make it the one that 'dvc repro' runs")
-    use.add_argument("source", type=_path, help="a competition's folder or archive, or a session log of your own")
+    use.add_argument(
+        "source", type=_path, help="a competition's folder or archive, a log of your own, or an earlier data set's name"
+    )
     use.add_argument("--name", help="default: the source's own name")
     use.add_argument("--preset", help="also write this preset into params.yaml")
-    log = use.add_argument_group("a log of your own")
+    use.add_argument("--encoding", type=_encoding, help=_ENCODING_HELP)
+    log = use.add_argument_group("a log of your own", "Without a header, give the columns by number from 1.")
     for column in ("session", "item", "time"):
         log.add_argument(f"--{column}", metavar="COL", help=f"the column with each event's {column}")
+    log.add_argument("--order", metavar="COL|rows", help="what orders a session's events where their times are equal")
+    log.add_argument(
+        "--missing", action="append", metavar="VALUE", help="one more placeholder for an id, like NA; can be repeated"
+    )
+    log.add_argument(
+        "--repeats",
+        action=argparse.BooleanOptionalAction,
+        help="whether viewed items are recommended; default: if 1%% of the answers are such",
+    )
     log.add_argument("--event", metavar="COL", help="the column with the kind of event")
     log.add_argument("--target", metavar="VALUE", help="the kind of event to predict; default: a session's last item")
     log.add_argument(
@@ -70,6 +91,7 @@ def parser() -> argparse.ArgumentParser:
     recommend = command("recommend", "rank new sessions or shown lists with the trained models")
     recommend.add_argument("sessions", type=_path, help="a file laid out like the test file")
     recommend.add_argument("--name", help="default: the data set in use")
+    recommend.add_argument("--encoding", type=_encoding, help=_ENCODING_HELP)
     recommend.add_argument("--output", type=_path, metavar="FILE", help="a new CSV file; default: standard output")
     return top
 

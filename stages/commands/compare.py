@@ -14,6 +14,7 @@ from dvc.repo import Repo
 from ruamel.yaml import YAML
 
 from stages.commands.shared.datasets import checked_name, in_use
+from stages.commands.shared.staleness import newer_than
 from stages.core.errors import InputError
 from stages.core.metrics import bootstrap_interval, reciprocal_ranks
 from stages.core.settings import PARAMS, TASKS
@@ -59,6 +60,9 @@ class Result:
         used = {task: params[task] for task in TASKS if name in params["datasets"][task]}
         if not used:
             raise InputError(f"{name} is not in use in '{revision}', so its results there may be of other settings")
+        if changed := newer_than(paths[0], None if revision == WORKSPACE else revision):
+            fix = "run 'dvc repro' first" if revision == WORKSPACE else "name a commit that was made after 'dvc repro'"
+            raise InputError(f"{name}: in '{revision}', {changed} changed after the results were made; {fix}")
         return cls(pd.Series(rewards, ranks.index), dict(_flat(used)))
 
     def split(self, name: str) -> pd.Series:
@@ -91,21 +95,6 @@ def _report(name: str, revisions: tuple[str, str]) -> Iterator[str]:
     yield from (f"  {key}: {before.params.get(key, '-')} -> {after.params.get(key, '-')}" for key in changed)
 
 
-def _refuse_stale(name: str) -> None:
-    with Repo() as repo:
-        scoring = [
-            stage.addressing
-            for stage in repo.index.stages
-            if any(str(out).endswith(f"{name}/ranks.parquet") for out in stage.outs)
-        ]
-        changes = repo.status(scoring, with_deps=True) if scoring else {}
-    if any("params.yaml" in str(change) or "stages/" in str(change) for change in changes.values()):
-        raise InputError(f"{name}: the workspace's results are older than its settings or code; run 'dvc repro' first")
-
-
 def main(arguments: Namespace) -> None:
-    revisions = arguments.before, arguments.after
     for name in [checked_name(arguments.name)] if arguments.name else in_use():
-        if WORKSPACE in revisions:
-            _refuse_stale(name)
-        print("\n".join(_report(name, revisions)))
+        print("\n".join(_report(name, (arguments.before, arguments.after))))

@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 
-from stages.commands.shared.params_file import edited, read_preset
+from stages.commands.shared.params_file import edited, editing, read_preset
 from stages.core.files import write_text
 from stages.core.settings import PARAMS
 
 
 def main(arguments: Namespace) -> None:
-    write_text(PARAMS, edited(read_preset(arguments.preset))[0])
+    with editing():
+        write_text(PARAMS, edited(read_preset(arguments.preset))[0])
     print(f"Wrote preset '{arguments.preset}' into {PARAMS}. 'dvc params diff' shows the change.")

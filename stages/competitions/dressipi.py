@@ -5,7 +5,8 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from stages.competitions.shared import ranked_rows, session_files
-from stages.read.tables import load, refuse
+from stages.read.database import refuse
+from stages.read.tables import load
 
 TITLE = "Dressipi"
 TASK = "next_item"
@@ -14,6 +15,7 @@ LABEL_FILES = session_files.LABEL_FILES
 SUBMISSIONS = ranked_rows.SUBMISSIONS
 ALLOWS_REPEATS = False
 CUTS_TEST_SESSIONS = True
+CANDIDATES_ARE_ANSWERS = True
 LIST_LENGTH = 100
 OFFICIAL_SIZE = {"training_sessions": 1_000_000, "test_queries": 100_000}
 PUBLISHED = {"Winner": 0.2160, "Second": 0.2148, "Third": 0.2086, "Tenth": 0.2013, "Kraus 2023": 0.1947}
@@ -28,7 +30,7 @@ def read(database: DuckDBPyConnection, folder: Path) -> None:
 
 
 def list_length(configured: int) -> int:
-    """The ranks that count, whatever params.yaml says."""
+    """The rules fix it, whatever params.yaml says."""
     return LIST_LENGTH
 
 
@@ -40,10 +42,4 @@ def check_submission(database: DuckDBPyConnection, folder: Path, path: Path, len
         database,
         "SELECT query_id, item_id FROM submitted ANTI JOIN candidates USING (item_id)",
         path.name + ": session {} lists item {}, which is not in candidate_items.csv",
-    )
-    refuse(
-        database,
-        """SELECT query_id, item_id FROM submitted
-        SEMI JOIN (SELECT session_id AS query_id, item_id FROM test_views) USING (query_id, item_id)""",
-        path.name + ": session {} lists item {}, which it has already viewed",
     )

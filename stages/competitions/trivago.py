@@ -8,7 +8,9 @@ from duckdb import DuckDBPyConnection
 
 from stages.core.lists import Lists
 from stages.read.checks import check_periods, check_session_lengths
-from stages.read.tables import Kind, load, refuse
+from stages.read.database import refuse
+from stages.read.events import drop_duplicates
+from stages.read.tables import Kind, load
 
 TITLE = "Trivago"
 TASK = "shown_list"
@@ -30,6 +32,7 @@ def read_events(database: DuckDBPyConnection, table: str, path: Path) -> None:
     """Make a table of events in the layout that `prepare` takes; `query_id` is set on clickouts."""
     load(database, "raw", path, {**_KEY, "reference": "id", **dict.fromkeys(_TEXT, "text")}, may_be_blank=_BLANK)
     check_session_lengths(database, "raw", path.name)
+    drop_duplicates(database, "raw", [*_KEY, "reference", *_TEXT], path.name)
     database.execute(
         f"""CREATE OR REPLACE TABLE {table} AS SELECT row, user_id, session_id, timestamp AS time, step,
         lower(action_type) AS action, reference, platform, city, device, current_filters AS filters,
@@ -60,7 +63,7 @@ def _check_targets(database: DuckDBPyConnection, table: str, name: str) -> None:
     refuse(
         database,
         f"SELECT query_id FROM {table} WHERE query_id NOTNULL AND reference ISNULL GROUP BY 1 HAVING count(*) > 1",
-        name + ": the clickout {} stands twice; remove the repeated row",
+        name + ": the clickout {} stands twice; remove one of the rows",
     )
     refuse(
         database,

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from stages.core.errors import InputError
+
 Arrays = dict[str, Any]
 """Named NumPy arrays and SciPy CSR arrays: all that a fitted retriever or statistic may hold."""
 
@@ -61,8 +63,23 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
+@contextmanager
+def stored(path: Path) -> Iterator[None]:
+    """Around the reading of what a stage wrote: each library has its own error for a file that is cut short."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError, ImportError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{path}: is damaged or cut short ({type(error).__name__}); "
+            "delete it and run 'dvc checkout', or else 'dvc pull' or 'dvc repro'"
+        ) from error
+
+
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    with stored(path):
+        return json.loads(path.read_bytes())
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
@@ -77,8 +94,8 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
 
 
 def read_arrays(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as stored:
-        arrays = dict(stored)
+    with stored(path), np.load(path, allow_pickle=False) as file:
+        arrays = dict(file)
     for name in [key.removesuffix(":indptr") for key in arrays if key.endswith(":indptr")]:
         *parts, shape = (arrays.pop(f"{name}:{part}") for part in _CSR_PARTS)
         arrays[name] = sparse.csr_array(tuple(parts), shape=tuple(shape))

@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 
+import psutil
+
 from stages.core.errors import InputError
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -17,6 +19,16 @@ def threads() -> int:
     if not given.isdecimal() or int(given) < 1:
         raise InputError(f"SHORTLIST_THREADS must be a whole number of 1 or more, not '{given}'")
     return int(given)
+
+
+def reading_memory() -> int:
+    """The bytes that DuckDB may hold before it spills to disk: 2 GB a thread, at least 4, within half the machine's."""
+    given = os.environ.get("SHORTLIST_MEMORY_GB")
+    if not given:
+        return min(max(threads(), 2) * 2 * 10**9, psutil.virtual_memory().total // 2)
+    if not given.replace(".", "", 1).isdecimal() or not float(given):
+        raise InputError(f"SHORTLIST_MEMORY_GB must be a number above 0, not '{given}'")
+    return round(float(given) * 1e9)
 
 
 def limit_threads() -> None:

@@ -108,9 +108,21 @@ class Slates:
     def mrr(self, scores: np.ndarray) -> float:
         return mrr(self.groups.answer_ranks(scores, self.labels))
 
+    def mrr_alone(self, values: np.ndarray) -> float:
+        """The expected MRR with ties in random order. In the slate's own order, they would earn the first cut's."""
+        ranks = self.groups.ranks(values, share_ties=True)
+        answer = self.groups.sum(ranks * self.labels).astype(int)
+        tied, answer = self.groups.sum(ranks == self.groups.spread(answer)).astype(int)[answer > 0], answer[answer > 0]
+        harmonic = np.append(0, np.cumsum(1 / np.arange(1, self.groups.sizes.max(initial=0) + 1)))
+        return float(((harmonic[answer - 1 + tied] - harmonic[answer - 1]) / tied).sum() / max(len(self), 1))
+
     def summary(self) -> list[dict[str, object]]:
         """For each feature, its meaning and the MRR of sorting by it alone, either way up."""
         return [
-            {"feature": feature.name, "meaning": feature.meaning, "MRR alone": max(self.mrr(values), self.mrr(-values))}
+            {
+                "feature": feature.name,
+                "meaning": feature.meaning,
+                "MRR alone": max(self.mrr_alone(values), self.mrr_alone(-values)),
+            }
             for feature, values in zip(self.features, self.values, strict=True)
         ]

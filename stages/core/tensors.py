@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -25,8 +26,13 @@ def start_training(seed: int) -> torch.device:
 def fast_type(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware multiplies it natively; elsewhere it is slower than float32."""
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+        return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float32
     return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def on_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """Never as float64, which Apple's GPUs refuse and most others are slow at."""
+    return torch.from_numpy(array.astype(np.float32) if array.dtype == np.float64 else array).to(device)
 
 
 def weights_of(module: nn.Module) -> Arrays:

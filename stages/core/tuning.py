@@ -2,9 +2,14 @@
 
 import hashlib
 import json
+import math
+import os
+import platform
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 from stages.core import machine
 from stages.core.errors import InputError
@@ -19,9 +24,9 @@ SHARES = (0.25, 1.0)
 def _study_name(name: str, settings: Tunable, inputs: Iterable[Path]) -> str:
     """Equal for the same data, code and search; a larger budget goes on with the same study."""
     digest = hashlib.sha256(json.dumps(settings.model_dump(exclude={"tune": {"trials"}})).encode())
-    for path in inputs:
+    for path in (Path(__file__).parent, *inputs):
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if file.is_file() and "__pycache__" not in file.parts:
+            if file.is_file() and not {"__pycache__", ".ipynb_checkpoints"} & {*file.parts}:
                 with file.open("rb") as content:
                     digest.update(hashlib.file_digest(content, "sha256").digest())
     return f"{name}-{digest.hexdigest()[:16]}"
@@ -33,6 +38,9 @@ def _storage() -> Any:
     STUDIES.mkdir(exist_ok=True)
     try:
         return RDBStorage(machine.optuna_url() or f"sqlite:///{STUDIES}/studies.db")
+    except ImportError as error:
+        driver = getattr(error.__cause__, "name", None) or error.name
+        raise InputError(f"the Optuna database needs the driver '{driver}', which is missing; install it") from None
     except Exception as error:
         # Drivers quote the URL, password included, and errors are saved in the executed notebook.
         raise InputError(
@@ -51,21 +59,53 @@ def _suggest(trial: Any, settings: T) -> T:
     return settings.updated(values)
 
 
-def tuned(name: str, settings: T, evaluate: Callable[[T, float], float], inputs: Iterable[Path]) -> T:
-    """The best settings found, where `evaluate(settings, share of the data)` gives validation MRR."""
-    if not settings.tune.trials:
-        return settings
+def _is_done(trial: Any) -> bool:
+    return trial.state.name in ("COMPLETE", "PRUNED") or "invalid" in trial.user_attrs
+
+
+def _is_running_elsewhere(trial: Any) -> bool:
+    """A killed process leaves its trial marked as running."""
+    host, process = trial.user_attrs.get("worker", (platform.node(), os.getpid()))
+    alive = host != platform.node() or (process != os.getpid() and psutil.pid_exists(process))
+    return trial.state.name == "RUNNING" and alive
+
+
+def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -> str:
+    """Returns what became of it."""
     import optuna
     from optuna.trial import TrialState
 
-    def objective(trial: optuna.Trial) -> float:
-        # Seeded by the trial's number, so that a resumed search does not repeat its first trials.
-        trial.study.sampler = optuna.samplers.TPESampler(seed=settings.seed + trial.number)
+    trial = study.ask()
+    trial.set_user_attr("worker", (platform.node(), os.getpid()))
+    # An interrupted trial takes no turn, so its successor draws the same values and the search goes as it would have.
+    turn = sum(_is_done(own) or _is_running_elsewhere(own) for own in study.trials[: trial.number])
+    study.sampler = optuna.samplers.TPESampler(seed=settings.seed + turn, multivariate=False, constant_liar=False)
+    try:
         chosen = _suggest(trial, settings)
         trial.report(evaluate(chosen, SHARES[0]), 0)
         if trial.should_prune():
-            raise optuna.TrialPruned
-        return evaluate(chosen, SHARES[1])
+            study.tell(trial, state=TrialState.PRUNED)
+            return "pruned"
+        if not math.isfinite(value := evaluate(chosen, SHARES[1])):
+            raise ValueError("its MRR is not a number")
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        trial.set_user_attr("invalid", cause := " ".join(f"{type(error).__name__}: {error}".split())[:200])
+        study.tell(trial, state=TrialState.FAIL)
+        return f"skipped, since {trial.params} failed with {cause}"
+    study.tell(trial, value)
+    return f"MRR {value:.4f}"
+
+
+def tuned(name: str, settings: T, evaluate: Callable[[T, float], float], inputs: Iterable[Path]) -> T:
+    """The best of the configured settings and the trials; `evaluate(settings, share of the data)` is validation MRR.
+
+    `inputs` are the data and the code, beside `stages/core`, that `evaluate` depends on.
+    """
+    if not (budget := settings.tune.trials):
+        return settings
+    import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(
@@ -75,7 +115,14 @@ def tuned(name: str, settings: T, evaluate: Callable[[T, float], float], inputs:
         pruner=optuna.pruners.MedianPruner(n_startup_trials=3),
         load_if_exists=True,
     )
-    while (done := len(study.get_trials(states=(TrialState.COMPLETE, TrialState.PRUNED)))) < settings.tune.trials:
-        study.optimize(objective, n_trials=1)
-        print(f"{name}: trial {done + 1} of {settings.tune.trials}, best MRR {study.best_value:.4f}")
-    return settings.updated(study.best_params)
+    # Not a trial, since the configured values need not lie in the space.
+    if "configured" not in study.user_attrs:
+        study.set_user_attr("configured", evaluate(settings.updated({}), SHARES[1]))
+    while len(done := list(filter(_is_done, study.trials))) < budget:
+        print(f"{name}: trial {len(done) + 1} of {budget}: {_run_trial(study, settings, evaluate)}")
+    results: list[tuple[Any, dict]] = [
+        (trial.value, trial.params) for trial in done[:budget] if trial.state.name == "COMPLETE"
+    ]
+    best, values = max([(study.user_attrs["configured"], {}), *results], key=lambda result: result[0])
+    print(f"{name}: MRR {best:.4f} with {values or 'the configured values'}")
+    return settings.updated(values)

@@ -7,7 +7,8 @@ import numpy as np
 
 from stages.core.errors import InputError
 from stages.core.lists import Lists
-from stages.read.tables import connect, load, refuse
+from stages.read.database import connect, refuse
+from stages.read.tables import load
 
 GUESTS = Path("guests")
 
@@ -37,4 +38,9 @@ def aligned_scores(path: Path, own: Path) -> Iterator[Lists]:
             found = database.sql(
                 "SELECT guest.score::FLOAT AS score FROM shard LEFT JOIN guest USING (query_id, item_id) ORDER BY place"
             )
-            yield lists.scored(np.array(found.to_arrow_table()["score"]))
+            scores = np.array(found.to_arrow_table()["score"])
+            if len(scores) and np.isnan(scores).all():
+                raise InputError(
+                    f"{path}: scores none of the slates' items, such as '{lists.item_ids[0]}'; check its ids"
+                )
+            yield lists.scored(scores)

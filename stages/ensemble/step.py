@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.parquet as pq
 from pydantic import Field
 
-from stages.core.files import prune, replacing_folder, write_json
+from stages.core.files import prune, read_json, replacing_folder, write_json
 from stages.core.folders import PARTS, Folders
 from stages.core.lists import Lists, find, text, writing
 from stages.core.parallel import in_threads, progress
-from stages.core.settings import GROUPS, Name, Strict, Weight, param, rankers_in_use, section
+from stages.core.settings import GROUPS, Name, Strict, Weight, rankers_in_use, section
 from stages.ensemble import reorder
 from stages.ensemble.guests import GUESTS, aligned_scores
 from stages.ensemble.weights import Method, best_weights, combine, comparable, try_weights
@@ -84,7 +84,8 @@ def make_ensemble(task: str, dataset: str) -> dict[str, float]:
         prune(folder, rankers)
     ending: dict[str, Any] = {"length": None, "reorder": reorder.Settings()}
     if task == "next_item":
-        ending = {"length": param("next_item.list_length"), "reorder": section(reorder.Settings, "next_item.reorder")}
+        length = read_json(folders.source)["list_length"]
+        ending = {"length": length, "reorder": section(reorder.Settings, "next_item.reorder")}
     names = [*rankers, *settings.guests]
     ensemble = Ensemble(
         method=settings.method, weights={name: settings.weights.get(name, 0.0) for name in names}, **ending

@@ -25,7 +25,7 @@ class Split(Strict):
         return start
 
     def sampled(self, count: int) -> np.ndarray:
-        """A mask of the queries kept by `sample`."""
+        """A mask of the training and validation queries kept by `sample`."""
         return np.random.default_rng(1).random(count) < self.sample
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from duckdb import DuckDBPyConnection
 
 from stages.core.errors import InputError
-from stages.read.tables import refuse
+from stages.read.database import refuse
 
 MAX_SESSION_EVENTS = 100_000
 
@@ -30,3 +30,19 @@ def check_periods(database: DuckDBPyConnection, training_times: str, test_times:
             f"the test period (around {test}) precedes the end of training ({training}); "
             "check that the files are not swapped and that their times agree"
         )
+
+
+def check_matches(database: DuckDBPyConnection, own: str, known: str, what: str) -> None:
+    """Refuse item ids of which none is known, and count those that are not. Both queries give `item_id`."""
+    [(count, unknown, example)] = database.execute(
+        f"""SELECT count(*), count(*) FILTER (unknown), min(item_id) FILTER (unknown)
+        FROM (SELECT item_id, item_id NOT IN ({known}) AS unknown FROM (SELECT DISTINCT item_id FROM ({own})))"""
+    ).fetchall()
+    if count and unknown == count:
+        [(other,)] = database.execute(f"SELECT min(item_id) FROM ({known})").fetchall()
+        raise InputError(
+            f"none of the {count:,} {what} is in the training log: they look like {example!r}, "
+            f"and its items like {other!r}; write the ids alike in both"
+        )
+    if unknown:
+        print(f"{unknown:,} of the {count:,} {what} are not in the training log, such as {example!r}")

@@ -1,5 +1,7 @@
 """Times as people write them, in UNIX milliseconds. A time without a zone is UTC."""
 
+import re
+
 import duckdb
 
 from stages.core.errors import InputError
@@ -8,8 +10,24 @@ _CLOCKS = (" %H:%M:%S.%f", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "
 _DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d.%m.%y", "%d.%m.%Y", "%d-%m-%Y")
 _MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%Y")
 _MONTH_NAMED = ("%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
-# UNIX times come in seconds, or thousandths down to nanoseconds; these bounds are 1973 to 2286 in each.
-_UNITS = ((1e8, 1e10, 1e3), (1e11, 1e13, 1.0), (1e14, 1e16, 1e-3), (1e17, 1e19, 1e-6))
+
+
+def _unix_nanoseconds(cell: str) -> str:
+    """UNIX times come in seconds, or thousandths down to nanoseconds; each unit is known from 1973 to 2255."""
+    units = " ".join(
+        f"""WHEN TRY_CAST({cell} AS DOUBLE) BETWEEN 1e{8 + 3 * step} AND 9e{9 + 3 * step} THEN CASE
+        WHEN contains({cell}, '.') THEN (TRY_CAST({cell} AS DECIMAL(28, 9)) * {1000 ** (3 - step)})::BIGINT
+        ELSE TRY_CAST({cell} AS BIGINT) * {1000 ** (3 - step)} END"""
+        for step in range(4)
+    )
+    return f"CASE WHEN contains({cell}, '+') THEN NULL {units} END"
+
+
+def nanoseconds(cell: str) -> str:
+    """SQL for what the time in `cell` holds beyond whole milliseconds."""
+    return rf"""CASE WHEN NOT contains({cell}, ':') THEN coalesce({_unix_nanoseconds(cell)} % 1000000, 0)
+        WHEN strlen({cell}) < 22 THEN 0
+        ELSE rpad(regexp_extract({cell}, ':\d\d\.\d{{3}}(\d{{1,6}})', 1), 6, '0')::BIGINT END"""
 
 
 def _spelled(cell: str, dates: tuple[str, ...]) -> str:
@@ -18,8 +36,6 @@ def _spelled(cell: str, dates: tuple[str, ...]) -> str:
 
 def expression(database: duckdb.DuckDBPyConnection, cell: str, where: str) -> str:
     """SQL for the time in `cell` of the view `body`. Refuses dates that read both day and month first."""
-    number = f"TRY_CAST({cell} AS DOUBLE)"
-    units = " ".join(f"WHEN {number} BETWEEN {low} AND {high} THEN {number} * {unit}" for low, high, unit in _UNITS)
     day_first, month_first = _spelled(cell, _DAY_FIRST), _spelled(cell, _MONTH_FIRST)
     year_last = rf"regexp_matches({cell}, '^\d\d?[/.-]\d\d?[/.-]')"
     [(as_day, as_month, unclear)] = database.execute(
@@ -29,8 +45,14 @@ def expression(database: duckdb.DuckDBPyConnection, cell: str, where: str) -> st
     if as_day == as_month and unclear:
         raise InputError(f"{where}: {unclear!r} could be day or month first; write dates as 2021-05-31")
     return rf"""CASE
-        WHEN {number} NOTNULL THEN CASE WHEN NOT contains({cell}, '+') THEN round(CASE {units} END)::BIGINT END
+        WHEN TRY_CAST({cell} AS DOUBLE) NOTNULL THEN {_unix_nanoseconds(cell)} // 1000000
         WHEN {year_last} THEN {day_first if as_day > as_month else month_first}
         WHEN regexp_matches({cell}, '^\d{{4}}[/-]') THEN epoch_ms(coalesce(
             TRY_CAST({cell} AS TIMESTAMP WITH TIME ZONE), try_strptime({cell}, '%Y-%m-%dT%H:%M%z')))
         ELSE {_spelled(cell, _MONTH_NAMED)} END"""
+
+
+def is_cut(last: str, before: str) -> bool:
+    """Whether the time `last` is only the start of one written like `before`. A fraction may have fewer digits."""
+    last, before = (re.sub(r"\d", "0", re.sub(r"(?<=[\d:]{5})\.\d+", "", time)) for time in (last, before))
+    return last != before and before.startswith(last)

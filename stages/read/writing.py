@@ -9,4 +9,4 @@ from stages.core.files import replacing
 
 def write_csv(rows: DuckDBPyRelation, path: Path) -> None:
     with replacing(path) as scratch:
-        rows.write_csv(str(scratch.absolute()), header=True)
+        rows.write_csv(str(scratch.absolute()), header=True, use_tmp_file=False)

@@ -5,17 +5,21 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from stages.core.folders import Folders
-from stages.prepare.next_item.history import TEST, History
+from stages.prepare.next_item.history import SESSION_IDS, TEST, History
 from stages.prepare.shown_list.events import ACTION_CODES, Events
 
 
 def session_events(dataset: str) -> pd.DataFrame:
     """The events that the test window's retrievers learn from."""
-    history = History.read(Folders.of(dataset).prepared, TEST)
-    sessions = history.sessions
+    prepared = Folders.of(dataset).prepared
+    history = History.read(prepared, TEST)
+    sessions, ids = (
+        history.sessions,
+        pq.ParquetFile(prepared / SESSION_IDS).read()["session_id"][-len(history.sessions) :],
+    )
     return pd.DataFrame(
         {
-            "session": sessions.groups.owners,
+            "session": ids.take(sessions.groups.owners),
             "item": history.catalogue.ids.take(sessions.items),
             "time": pd.to_datetime(sessions.times, unit="ms"),
             "dwell": sessions.dwell,

@@ -10,13 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stages import competitions
-from stages.core.files import replacing, write_json, write_text
+from stages.core.files import read_json, replacing, write_json, write_text
 from stages.core.folders import PARTS, Folders
 from stages.core.lists import Lists, find, text
 from stages.core.metrics import CUTOFFS, hit_rate, mrr
 from stages.core.parallel import in_threads
-from stages.core.settings import param, rankers_in_use
-from stages.read.tables import connect
+from stages.core.settings import rankers_in_use
 
 METRICS = Path("metrics")
 ENSEMBLE = "ensemble"
@@ -27,10 +26,8 @@ NOT_MODELS = ("split", "query_id", "answer", "slate_size", "in_slate")
 def _labelled(folders: Folders, competition: ModuleType, data: Path) -> dict[str, pa.Table]:
     """For each part, the split, id and answer of the queries whose answers are known."""
     validation, test = (pq.ParquetFile(folders.queries(part)).read(["split", "query_id", "answer"]) for part in PARTS)
-    with connect() as database:
-        answers = competition.answers(database, data)
     known = [test.slice(0, 0)]
-    for split, table in answers.items():
+    for split, table in competitions.labels(competition, data).items():
         table = table.filter(find(text(table["query_id"]), text(test["query_id"])) < len(test))
         known.append(
             pa.table([text(np.full(len(table), split)), table["query_id"], table["item_id"]], schema=test.schema)
@@ -99,8 +96,8 @@ def score(task: str, dataset: str) -> dict[str, Any]:
     """Write `metrics/NAME.json`, the curves that DVC plots and each query's ranks; return the metrics."""
     folders, data = Folders.of(dataset), competitions.data_folder(dataset)
     competition, rankers = competitions.of_folder(data), list(rankers_in_use(task))
-    configured = param("next_item.list_length") if task == "next_item" else np.inf
-    length = min(competition.list_length(configured), configured)
+    listed = read_json(folders.ensemble / "ensemble.json")["length"]
+    length = competition.list_length(listed)
     parts = _labelled(folders, competition, data)
     ranks = pd.concat(
         [_rank_table(folders, rankers, part, queries) for part, queries in parts.items()], ignore_index=True
@@ -108,7 +105,7 @@ def score(task: str, dataset: str) -> dict[str, Any]:
     with replacing(folders.ranks) as scratch:
         pq.write_table(pa.Table.from_pandas(ranks).replace_schema_metadata({"length": str(length)}), scratch)
     validation = ranks[ranks.split == "validation"]
-    longest = min(length, max(validation.slate_size.max(), configured if task == "next_item" else 0))
+    longest = min(length, max(validation.slate_size.max(), listed or 0))
     write_text(METRICS / f"{dataset}.csv", curves(validation, longest).to_csv(index=False, lineterminator="\n"))
     write_json(METRICS / f"{dataset}.json", metrics := _metrics(ranks, length))
     return metrics

@@ -14,7 +14,7 @@ from stages.core.groups import Groups
 from stages.prepare.next_item.sessions import Sessions
 from stages.prepare.next_item.windows import cut_like_test
 from stages.prepare.settings import DAY
-from stages.read.tables import connect
+from stages.read.database import connect
 from stages.read.writing import write_csv
 
 START = 1_577_836_800_000  # 1 January 2020

@@ -15,7 +15,7 @@ from stages.core.groups import Groups
 from stages.core.parallel import blocks, progress
 from stages.prepare.shown_list.events import ACTIONS, CLICKOUT, DEVICES, SORT_ORDERS
 from stages.prepare.shown_list.properties import RATINGS, STARS
-from stages.read.tables import connect
+from stages.read.database import connect
 from stages.read.writing import write_csv
 
 START, DAY = 1_541_030_400, 86_400  # 1 November 2018

@@ -33,7 +33,10 @@ def write_bundle(folders: Folders, rankers: dict[str, str], description: dict[st
 
 def read_bundle(folder: Path) -> tuple[Folders, dict[str, Any]]:
     if not (folder / _DESCRIPTION).exists():
-        raise InputError(f"{folder}: holds no trained models; run 'dvc repro', or 'dvc pull {folder}'")
+        raise InputError(
+            f"{folder}: holds no trained models; 'shortlist use {folder.name}' brings back any that it had, "
+            "and 'dvc repro' trains them"
+        )
     description = read_json(folder / _DESCRIPTION)
     if description["format"] > FORMAT:
         raise InputError(

@@ -1,140 +1,138 @@
 """Turning any session log into a data set: answers, a held-out last period and attributes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
 
+from stages.commands.shared.attributes import write_attributes
+from stages.commands.shared.sources import parts_of
 from stages.competitions import own_log
-from stages.competitions.shared.session_files import SPLITS, check_order
+from stages.competitions.shared.session_files import SPLITS
 from stages.core.errors import InputError, nearest
 from stages.core.files import write_json
-from stages.read.checks import check_session_lengths
-from stages.read.tables import Kind, connect, header_names, load
+from stages.read.cells import plain
+from stages.read.database import connect, leave_out, value_of
+from stages.read.events import Layout, by_lot, read_events
 from stages.read.writing import write_csv
-
-MAX_VALUES = 20
-MAX_ATTRIBUTES = 50_000
 
 
 @dataclass(frozen=True)
 class Log:
+    """The options of `shortlist use`."""
+
     path: Path
     session: str
     item: str
     time: str
-    event: str | None
-    target: str | None
-    items: Path | None
-    holdout: float
+    event: str | None = None
+    target: str | None = None
+    items: Path | None = None
+    holdout: float = 0.1
+    order: str | None = None
+    encoding: str | None = None
+    missing: Sequence[str] = ()
+    repeats: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.holdout <= 0.5:
+            raise InputError(f"--holdout must be a share from 0 to 0.5, not {self.holdout}")
+        if self.order and plain(self.order) in (plain(self.session), plain(self.item)):
+            raise InputError(f"--order {self.order}: ids say nothing of order, and would decide the answers")
 
     @property
     def headers(self) -> dict[str, str]:
         return {"session_id": self.session, "item_id": self.item, "date": self.time}
 
 
-def _read_events(database: DuckDBPyConnection, log: Log) -> None:
-    """Make `events`, numbered within each session; a target follows the other events of its moment."""
-    columns: dict[str, Kind] = {"session_id": "id", "item_id": "id", "date": "time"}
-    if log.event:
-        columns["event"] = "id"
-    load(database, "raw", log.path, columns, headers=log.headers | {"event": log.event or ""}, may_be_blank=["item_id"])
-    if blank := database.execute("DELETE FROM raw WHERE item_id ISNULL").fetchall()[0][0]:
-        print(f"{log.path.name}: left out {blank:,} rows that name no item")
-    check_session_lengths(database, "raw", log.path.name)
-    check_order(database, "raw", f"{log.path.name}, column {log.time}")
-    if log.event:
-        kinds = [
-            kind for (kind,) in database.execute("SELECT DISTINCT event FROM raw ORDER BY 1 LIMIT 1000").fetchall()
-        ]
-        if log.target not in kinds:
-            raise InputError(
-                f"{log.path.name}, column {log.event}: no event is '{log.target}'; {nearest(str(log.target), kinds)}"
-            )
+def _check_target(database: DuckDBPyConnection, log: Log) -> None:
+    common = "SELECT event FROM raw WHERE event NOTNULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1000"
+    matching = "SELECT DISTINCT event FROM raw WHERE lower(event) = lower(?) ORDER BY 1"
+    where = f"{log.path.name}, column {log.event}"
+    if not (spellings := [kind for (kind,) in database.execute(matching, [log.target]).fetchall()]):
+        kinds = [kind for (kind,) in database.execute(common).fetchall()]
+        raise InputError(f"{where}: no event is '{log.target}'; {nearest(str(log.target), kinds)}")
+    if spellings != [log.target]:
+        print(f"{where}: the targets are {' and '.join(map(repr, spellings))}")
+
+
+def _find_answers(database: DuckDBPyConnection, log: Log) -> None:
+    """Make `events`: those that a query may see and, with `is_answer`, the one that it must predict.
+
+    The answer is drawn by lot from its moment, and the rest of that moment is hidden. Only where nothing precedes it,
+    as in a basket, are its other items the visible ones.
+    """
     database.execute(
-        f"""CREATE TABLE events AS SELECT session_id, item_id, date, is_target, row_number() OVER
-        (PARTITION BY session_id ORDER BY date, is_target, length(item_id), item_id) AS step
-        FROM (SELECT *, {"event = ?" if log.event else "false"} AS is_target FROM raw)""",
+        f"""CREATE TABLE events AS SELECT *, row_number() OVER () AS number,
+        dense_rank() OVER (PARTITION BY session_id ORDER BY date, step) AS moment
+        FROM (SELECT session_id, item_id, date, step,
+        {"coalesce(lower(event) = lower(?), false)" if log.event else "false"} AS is_target FROM raw)""",
         [log.target] if log.event else [],
     )
+    database.execute(
+        f"""DROP TABLE raw; CREATE TABLE answers AS
+        SELECT session_id, number AS answer, item_id AS answer_item, moment AS answer_moment FROM events
+        LEFT JOIN (SELECT session_id, min(item_id) AS one, max(item_id) AS other FROM events
+        WHERE moment = 1 AND NOT is_target GROUP BY 1) USING (session_id)
+        WHERE is_target = {bool(log.event)} AND (moment > 1 OR item_id != one OR item_id != other)
+        QUALIFY row_number() OVER (PARTITION BY session_id
+        ORDER BY moment {"ASC" if log.event else "DESC"}, {by_lot("session_id", "item_id")}) = 1;
+        CREATE OR REPLACE TABLE events AS SELECT *, coalesce(number = answer, false) AS is_answer
+        FROM events LEFT JOIN answers USING (session_id)"""
+    )
+    if not value_of(database, "SELECT count(*) FROM answers"):
+        raise InputError(f"{log.path.name}: no session has an event before its answer; check --session")
+    leave_out(database, "events", "moment > answer_moment", log.path.name, "events that follow their session's answer")
+    mates = "moment = answer_moment AND NOT is_answer AND (moment > 1 OR is_target OR item_id = answer_item)"
+    leave_out(database, "events", mates, log.path.name, "events of the same moment as their session's answer")
+    if baskets := value_of(database, "SELECT count(*) FROM answers WHERE answer_moment = 1"):
+        print(
+            f"{log.path.name}: in {baskets:,} sessions nothing precedes the answer, so it is predicted from the other "
+            "items of its moment; --order says if they have an order"
+        )
 
 
 def _split(database: DuckDBPyConnection, log: Log) -> None:
-    """Make `placed`: each event with its session's file and the step of its answer."""
-    answer = "min(step) FILTER (is_target AND step > 1)" if log.event else "nullif(max(step), 1)"
+    """Make `placed`: each event with its session's file. No training session ends after a test one does."""
     database.execute(
-        f"""CREATE TABLE sessions AS SELECT *, row_number() OVER (ORDER BY ended, length(session_id),
-        session_id) AS number
-        FROM (SELECT session_id, answer, max(date) FILTER (step <= coalesce(answer, step)) AS ended
-        FROM events JOIN (SELECT session_id, {answer} AS answer FROM events GROUP BY 1) USING (session_id)
-        GROUP BY 1, 2)"""
+        f"""CREATE TABLE sessions AS SELECT session_id, bool_or(is_answer) AS answered,
+        row_number() OVER (ORDER BY max(date), {by_lot("session_id")}) AS turn FROM events GROUP BY 1"""
     )
-    [(cut,)] = database.execute(
-        "SELECT quantile_disc(number, ?) FROM sessions WHERE answer NOTNULL", [1 - log.holdout]
-    ).fetchall()
-    if cut is None:
-        raise InputError(f"{log.path.name}: no session has an event before its answer; check --session")
+    cut = value_of(database, f"SELECT quantile_disc(turn, {1 - log.holdout}) FROM sessions WHERE answered")
     database.execute(
-        f"""CREATE TABLE placed AS FROM events JOIN (SELECT session_id, answer, CASE
-        WHEN number <= {cut} OR {log.holdout == 0} THEN 'train' WHEN answer ISNULL THEN NULL
-        WHEN row_number() OVER (PARTITION BY answer ISNULL ORDER BY number) % 2 = 0 THEN 'test_{SPLITS[0]}'
+        f"""CREATE TABLE placed AS FROM events JOIN (SELECT session_id, CASE
+        WHEN turn <= {cut} OR {log.holdout == 0} THEN 'train' WHEN NOT answered THEN NULL
+        WHEN row_number() OVER (PARTITION BY answered ORDER BY turn) % 2 = 0 THEN 'test_{SPLITS[0]}'
         ELSE 'test_{SPLITS[1]}' END AS file FROM sessions) USING (session_id)"""
     )
-    for condition, reason in (
-        ("step > answer", "follow their session's answer"),
-        ("file ISNULL", "are in held-out sessions without an answer"),
-    ):
-        if count := database.execute(f"DELETE FROM placed WHERE {condition}").fetchall()[0][0]:
-            print(f"{log.path.name}: left out {count:,} events that {reason}")
+    leave_out(
+        database, "placed", "file ISNULL", log.path.name, "events that are in held-out sessions without an answer"
+    )
 
 
-def _write_attributes(database: DuckDBPyConnection, path: Path, item: str, target: Path) -> None:
-    """Each other column is a category. '|' separates values, and a column of many numbers is cut into quantiles."""
-    names = {f"column{place}": name for place, name in enumerate(header_names(database, path, item))}
-    if not names:
-        raise InputError(f"{path.name}: has no column beside '{item}'; add attributes or leave out --items")
-    load(
-        database,
-        "wide",
-        path,
-        dict.fromkeys(["item_id", *names], "id"),
-        headers={"item_id": item} | names,
-        may_be_blank=names,
-    )
-    database.execute("CREATE TABLE long (item_id VARCHAR, category VARCHAR, value VARCHAR)")
-    for column, name in names.items():
-        number = f"TRY_CAST({column} AS DOUBLE)"
-        [(measured,)] = database.execute(
-            f"SELECT count({number}) = count({column}) AND count(DISTINCT {number}) > {MAX_VALUES} FROM wide"
-        ).fetchall()
-        quantile = f"'quantile ' || floor(percent_rank() OVER (ORDER BY {number}) * {MAX_VALUES - 1e-9})::INT"
-        value = quantile if measured and not name.endswith("id") else f"trim(unnest(string_split({column}, '|')))"
-        database.execute(f"INSERT INTO long SELECT item_id, ?, {value} FROM wide WHERE {column} NOTNULL", [name])
-    common = f"""SELECT category, value FROM long WHERE value != ''
-        GROUP BY ALL ORDER BY count(*) DESC, 1, 2 LIMIT {MAX_ATTRIBUTES}"""
-    if count := database.execute(f"DELETE FROM long WHERE (category, value) NOT IN ({common})").fetchall()[0][0]:
-        print(
-            f"{path.name}: left out {count:,} attributes that are empty or not among the {MAX_ATTRIBUTES:,} most common"
-        )
-    write_csv(
-        database.sql(
-            "SELECT DISTINCT item_id, category AS feature_category_id, value AS feature_value_id FROM long ORDER BY ALL"
-        ),
-        target,
-    )
+def _write_sessions(database: DuckDBPyConnection, target: Path) -> None:
+    step = ", moment AS step" if value_of(database, "SELECT count(step) FROM placed") else ""
+    for file in ("train", *(f"test_{split}" for split in SPLITS)):
+        for kind, is_answer in (("sessions", False), ("purchases", True)):
+            rows = f"""SELECT session_id, item_id, epoch_ms(date) AS date{step} FROM placed WHERE file = '{file}'
+                AND is_answer = {is_answer} ORDER BY session_id, moment, {by_lot("session_id", "item_id")}"""
+            write_csv(database.sql(rows), target / f"{file}_{kind}.csv")
 
 
 def convert(log: Log, target: Path) -> None:
-    if not 0 <= log.holdout <= 0.5:
-        raise InputError(f"--holdout must be a share from 0 to 0.5, not {log.holdout}")
-    with connect() as database:
-        _read_events(database, log)
+    layout = Layout(log.headers | ({"event": log.event} if log.event else {}), log.order, log.missing)
+    with connect() as database, TemporaryDirectory(".partial", ".", target.parent) as scratch:
+        parts = parts_of(log.path, Path(scratch, "log"), log.encoding, log.items)
+        read_events(database, "raw", parts, layout, log.path.name, lenient=True)
+        if log.event:
+            _check_target(database, log)
+        _find_answers(database, log)
         _split(database, log)
-        for file in ("train", *(f"test_{split}" for split in SPLITS)):
-            for kind, condition in (("sessions", "step IS DISTINCT FROM answer"), ("purchases", "step = answer")):
-                rows = f"""SELECT session_id, item_id, epoch_ms(date) AS date FROM placed
-                    WHERE file = '{file}' AND {condition} ORDER BY 1, step"""
-                write_csv(database.sql(rows), target / f"{file}_{kind}.csv")
+        _write_sessions(database, target)
         if log.items:
-            _write_attributes(database, log.items, log.item, target / "item_features.csv")
-    write_json(target / own_log.DESCRIPTION, {"format": own_log.FORMAT, "headers": log.headers})
+            parts = parts_of(log.items, Path(scratch, "items"), log.encoding)
+            write_attributes(database, parts, log.item, target / "item_features.csv")
+    description = {"headers": log.headers, "order": log.order, "missing": log.missing, "repeats": log.repeats}
+    write_json(target / own_log.DESCRIPTION, {"format": own_log.FORMAT} | description)

@@ -1,11 +1,13 @@
 """Changing values in params.yaml while keeping its comments and all else."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
@@ -14,6 +16,21 @@ from stages.core.settings import PARAMS, read_params
 from stages.runner.schema import check_params
 
 PRESETS = Path("presets")
+
+
+@contextmanager
+def editing() -> Iterator[None]:
+    """Let one command at a time change params.yaml and `data/`; another waits for it."""
+    lock = FileLock(".dvc/tmp/shortlist.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print("Waiting for another 'shortlist use' to finish.", flush=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def read_preset(name: str) -> dict[str, Any]:

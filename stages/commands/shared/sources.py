@@ -1,6 +1,10 @@
-"""Copying a competition's files out of a folder or an archive."""
+"""Copying files out of a folder or an archive, as plain UTF-8."""
 
+import bz2
 import gzip
+import io
+import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -16,10 +20,18 @@ from stages.core.errors import InputError
 MAX_UNPACKED_BYTES = 20 * 10**9
 # Real logs pack about tenfold. A bomb packs a thousandfold, and is refused before it fills a disk.
 MAX_PACKING_RATIO = 200
+_UNDO: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_TAR = r"\.(tgz|tar(\.\w+)?)$"
+_NOT_A_PART = r"(^|/)([._]|readme|licen[cs]e)|\.(md|pdf|html|crc)$"
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, lzma.LZMAError, zlib.error, EOFError, RuntimeError)
 Member = tuple[str, Callable[[], Any]]
 
 
-def _members(source: Path) -> Iterator[Member]:
+def _is_archive(source: Path) -> bool:
+    return source.is_file() and bool(re.search(rf"\.zip$|{_TAR}", source.name.lower()))
+
+
+def _members(source: Path, *, archive: bool) -> Iterator[Member]:
     """Each regular file's path inside the source, and how to open it."""
     if source.is_dir():
         yield from (
@@ -27,11 +39,13 @@ def _members(source: Path) -> Iterator[Member]:
             for path in sorted(source.rglob("*"))
             if path.is_file()
         )
+    elif not archive:
+        yield source.name, partial(source.open, "rb")
     elif source.suffix.lower() == ".zip":
-        with zipfile.ZipFile(source) as archive:
+        with zipfile.ZipFile(source) as zipped:
             yield from (
-                (entry.filename.replace("\\", "/"), partial(archive.open, entry))
-                for entry in archive.infolist()
+                (entry.filename.replace("\\", "/"), partial(zipped.open, entry))
+                for entry in zipped.infolist()
                 if not entry.is_dir()
             )
     else:
@@ -47,44 +61,92 @@ def _too_large(source: Path, limit: int) -> InputError:
     return InputError(f"{source.name}: unpacks to more than the limit of {limit:,} bytes for a source of its size")
 
 
-def _stored_name(member: str) -> str:
-    """Only the last part of a member's path is used, so nothing can be written outside the target."""
-    name = PurePosixPath(PurePosixPath(member).name.lower().removesuffix(".gz") or "_")
-    return name.with_suffix(".csv").name if name.suffix in (".tsv", ".txt") else name.name
+def _unpacked(member: str) -> PurePosixPath:
+    """A member's path once unpacked, which cannot lead out of a folder."""
+    path = PurePosixPath(*(part for part in member.split("/") if part != ".."))
+    return path.with_suffix("") if path.suffix.lower() in _UNDO else path
 
 
-def _copy(content: Any, target: Path, room: int) -> int:
+def _copy(member: Member, target: Path, encoding: str | None, room: int) -> int:
     """Returns the room left, which is negative if the content did not fit."""
-    with target.open("wb") as file:
-        while room >= 0 and (block := content.read(1 << 20)):
-            room -= file.write(block)
+    name, opener = member
+    encoding = None if target.suffix.lower() in (".parquet", ".pq") else encoding
+    target.parent.mkdir(parents=True, exist_ok=True)
+    undo = _UNDO.get(PurePosixPath(name).suffix.lower(), nullcontext)
+    with opener() as stored, undo(stored) as unpacked, target.open("wb") as file:
+        content: Any = io.TextIOWrapper(unpacked, encoding, newline="") if encoding else unpacked
+        try:
+            while room >= 0 and (block := content.read(1 << 20)):
+                room -= file.write(block.encode() if encoding else block)
+        except UnicodeError:
+            raise InputError(f"{name}: is not {encoding} text; check --encoding") from None
     return room
 
 
-def unpack(source: Path, target: Path) -> None:
-    """Copy the files that any competition knows, from any depth, with gzip undone."""
+def _copy_all(source: Path, place: Callable[[str], Path | None], encoding: str | None, *, archive: bool) -> None:
+    """Copy each member to where `place` says, if anywhere."""
+    packed = sum(path.stat().st_size for path in (source.rglob("*") if source.is_dir() else [source]) if path.is_file())
+    room = limit = min(MAX_UNPACKED_BYTES, MAX_PACKING_RATIO * packed + 10**7)
+    member = source.name
+    try:
+        for member, opener in _members(source, archive=archive):
+            if (target := place(member)) and (room := _copy((member, opener), target, encoding, room)) < 0:
+                raise _too_large(source, limit)
+    except _DAMAGE:
+        raise InputError(
+            f"{member}: cannot be read as a whole zip, tar or gzip file without a password; download it again"
+        ) from None
+
+
+def unpack(source: Path, target: Path, encoding: str | None = None) -> None:
+    """Copy the files that any competition knows, from any depth."""
+    if not (source.is_dir() or _is_archive(source) or tarfile.is_tarfile(source)):
+        raise InputError(
+            f"{source.name}: is no competition's folder, zip or tar. "
+            "For a log of your own, name its columns with --session, --item and --time"
+        )
     wanted = {competitions.SIMULATED}
     for competition in competitions.known():
         wanted.update(competition.FILES, competition.LABEL_FILES, getattr(competition, "OPTIONAL_FILES", ()))
-    packed = sum(path.stat().st_size for path in (source.rglob("*") if source.is_dir() else [source]) if path.is_file())
-    room = limit = min(MAX_UNPACKED_BYTES, MAX_PACKING_RATIO * packed + 10**7)
     origins: dict[str, str] = {}
-    member = source.name
-    try:
-        for member, opener in _members(source):
-            if (name := _stored_name(member)) in wanted:
-                if origins.setdefault(name, member) != member:
-                    raise InputError(
-                        f"{source.name}: holds both {origins[name]} and {member}; keep one, or name their folder"
-                    )
-                undo = gzip.open if member.lower().endswith(".gz") else nullcontext
-                with opener() as stored, undo(stored) as content:
-                    room = _copy(content, target / name, room)
-                if room < 0:
-                    raise _too_large(source, limit)
-    except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError):
-        raise InputError(
-            f"{member}: is not a whole zip, tar or gzip file without a password; download it again. "
-            "For a log of your own, name its columns with --session, --item and --time"
-        ) from None
+
+    def place(member: str) -> Path | None:
+        name = re.sub(r"\.(tsv|txt)$", ".csv", _unpacked(member).name.lower())
+        if name in wanted and origins.setdefault(name, member) != member:
+            raise InputError(f"{source.name}: holds both {origins[name]} and {member}; keep one, or name their folder")
+        return target / name if name in wanted else None
+
+    _copy_all(source, place, encoding, archive=True)
     competitions.recognise(origins, source)
+
+
+def _as_counted(path: Path) -> list[str | int]:
+    """Sorts part 2 before part 10."""
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"(\d+)", str(path)))]
+
+
+def parts_of(source: Path, scratch: Path, encoding: str | None = None, other: Path | None = None) -> list[Path]:
+    """The files of one table, given as a file, an archive or a folder that may also hold an `other` table."""
+    if not source.exists():
+        raise InputError(f"{source}: no such file or folder")
+    several, parts = source.is_dir() or _is_archive(source), []
+
+    def place(member: str) -> Path | None:
+        own = source / member if source.is_dir() else source
+        if several and (re.search(_NOT_A_PART, str(_unpacked(member)).lower()) or own == other):
+            return None
+        if not (encoding or _is_archive(source) or own.suffix.lower() in _UNDO):
+            parts.append(own)
+            return None
+        if (copy := scratch / _unpacked(member)) in parts:
+            raise InputError(f"{source.name}: holds {member} twice; keep one")
+        parts.append(copy)
+        return copy
+
+    _copy_all(source, place, encoding, archive=_is_archive(source))
+    parts = sorted((part for part in parts if part.stat().st_size or not several), key=_as_counted)
+    if not parts:
+        raise InputError(f"{source}: holds no table")
+    if len(parts) > 1:
+        print(f"{source.name}: reading {len(parts):,} parts, from {parts[0].name} to {parts[-1].name}")
+    return parts

@@ -1,44 +1,26 @@
-"""Finding, reading and checking anyone's submission files."""
+"""Finding the submission files that a command line names, and their data sets."""
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
-
-from duckdb import DuckDBPyConnection
 
 from stages import competitions
 from stages.commands.shared.datasets import checked_name, in_use, only_one
 from stages.core.errors import InputError
+from stages.core.files import read_json
+from stages.core.folders import Folders
 from stages.core.settings import PARAMS, param
-from stages.read.tables import refuse
+from stages.submit.bundle import MODELS
+from stages.submit.checks import Submission
+from stages.submit.step import SUBMISSIONS
 
-SUBMISSIONS = Path("submissions")
 
-
-@dataclass(frozen=True)
-class Submission:
-    path: Path
-    data: Path
-    competition: ModuleType
-
-    @property
-    def length(self) -> int:
-        return self.competition.list_length(param("next_item.list_length") if PARAMS.exists() else 100)
-
-    def read(self, database: DuckDBPyConnection) -> tuple[str, ...]:
-        """Load it as `submitted`, refusing what makes a score meaningless; return the splits it covers."""
-        splits = self.competition.read_submission(database, self.data, self.path)
-        where = self.path.name + ": session {}"
-        foreign = "SELECT query_id FROM submitted ANTI JOIN expected USING (query_id)"
-        repeated = "SELECT query_id, item_id FROM submitted GROUP BY ALL HAVING count(*) > 1"
-        misnumbered = """SELECT query_id FROM submitted GROUP BY 1
-            HAVING min(rank) != 1 OR max(rank) != count(*) OR count(DISTINCT rank) < count(*)"""
-        refuse(database, foreign, f"{where} is not in the {' or '.join(splits)} test set")
-        refuse(database, repeated, where + " lists item {} more than once")
-        refuse(database, misnumbered, where + " has ranks that do not run 1, 2, 3... without gaps or repeats")
-        return splits
+def _configured_length(data: Path) -> int:
+    """The `list_length` that a data set was last run with: params.yaml may have moved on to another one."""
+    ensemble = Folders(MODELS / data.name).ensemble / "ensemble.json"
+    if ensemble.exists() and data.resolve() == competitions.data_folder(data.name).resolve():
+        return read_json(ensemble)["length"]
+    return param("next_item.list_length") if PARAMS.exists() else 100
 
 
 def _data_folders(arguments: Namespace) -> list[Path]:
@@ -62,9 +44,10 @@ def _data_folders(arguments: Namespace) -> list[Path]:
 
 def submissions_of(arguments: Namespace) -> Iterator[Submission]:
     for data in _data_folders(arguments):
-        competition = competitions.of_folder(data)
+        competition = competitions.of_folder(data, whole=False)
+        length = competition.list_length(_configured_length(data))
         for given in arguments.submissions or [SUBMISSIONS / data.name]:
             if not given.exists():
                 raise InputError(f"{given}: no such file or folder")
             for path in [given / name for name in competition.SUBMISSIONS] if given.is_dir() else [given]:
-                yield Submission(path, data, competition)
+                yield Submission(path, data, competition, length)

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
+from stages.core.errors import InputError
 from stages.core.lists import find, text
+from stages.core.settings import PARAMS
 from stages.features.next_item.settings import Candidates, Recipe
 from stages.prepare.next_item.sessions import Sessions
 from stages.retrieve.shared.kernels import top
@@ -21,6 +24,20 @@ def passes_rules(item_ids: pa.Array, rules: Candidates) -> np.ndarray:
     """Which items are off the block list and, if there is an allow list, on it."""
     blocked, allowed = (find(item_ids, text(list(map(str, ids)))) < len(ids) for ids in (rules.block, rules.allow))
     return ~blocked & (allowed | (not rules.allow))
+
+
+def check_rules(item_ids: pa.Array, rules: Candidates) -> None:
+    """Refuse a block or allow list that would miss the items it means, and count the ids that match nothing."""
+    padded = item_ids.filter(pc.match_substring_regex(item_ids, r"^0\d+$")).to_pylist()
+    for name, ids in (("block", rules.block), ("allow", rules.allow)):
+        key, numbers = f"{PARAMS}: next_item.candidates.{name}", {item for item in ids if isinstance(item, int)}
+        if meant := [item for item in padded if int(item) in numbers]:
+            raise InputError(f"{key}: the number {int(meant[0])} does not match the id '{meant[0]}'; put ids in quotes")
+        unknown = np.array(ids, str)[find(text(list(map(str, ids))), item_ids) == len(item_ids)]
+        if ids and len(unknown) == len(ids):
+            raise InputError(f"{key}: '{unknown[0]}' matches no item; ids here look like '{item_ids[0]}'")
+        if len(unknown):
+            print(f"{key}: {len(unknown):,} of {len(ids):,} ids match no item, such as '{unknown[0]}'")
 
 
 def first(ranked: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:

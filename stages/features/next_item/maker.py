@@ -10,7 +10,7 @@ from scipy import sparse
 from stages.core import plugins
 from stages.core.files import Arrays, read_arrays, write_arrays
 from stages.core.folders import Folders
-from stages.core.lists import Lists, text
+from stages.core.lists import Lists, find, text
 from stages.core.parallel import blocks
 from stages.core.slates import Slates
 from stages.features.next_item.batch import Batch
@@ -30,12 +30,13 @@ FAMILIES = "stages.features.next_item.families"
 _FILTER = "filter.npz"
 
 
-def fit_statistics(history: History, recipe: Recipe, folder: Path) -> np.ndarray:
+def fit_statistics(history: History, recipe: Recipe, repeatable: Arrays, folder: Path) -> np.ndarray:
     """Store what the filter and the feature families learn from a history; return the allowed items."""
     allowed = history.allowed & passes_rules(history.catalogue.ids, recipe.candidates)
     popularity = history.count(1 / (1 + history.ages / 14), history.bought) + history.activity / 20
     order = np.argsort(-popularity, kind="stable").astype(np.int32)
-    write_arrays(folder / _FILTER, {"allowed": allowed, "filling": order[allowed[order]], "seen": history.activity > 0})
+    masks = {"allowed": allowed, "filling": order[allowed[order]], "seen": history.activity > 0}
+    write_arrays(folder / _FILTER, masks | repeatable)
     for name in recipe.features:
         family = plugins.load(FAMILIES, name)
         write_arrays(folder / "families" / f"{name}.npz", family.fit(history) if hasattr(family, "fit") else {})
@@ -98,9 +99,17 @@ class Maker:
             }
         )
 
+    def _repeatable(self, queries: Queries) -> np.ndarray | None:
+        """Which items may be listed for having been viewed. An id that the data set lacks may be a slip, so never."""
+        if not self.catalogue.repeats:
+            return None
+        known, new = self.filter.get("repeatable", np.ones(len(self.catalogue), bool)), self.filter.get("new_items", [])
+        held = np.append(known, find(queries.item_ids[len(known) :], text(new)) < len(new))
+        return held & passes_rules(queries.item_ids, self.recipe.candidates)
+
     def make(self, queries: Queries, alone: int = 0) -> Made:
         """Slates for the queries, and each retriever's own best `alone` items."""
-        repeatable = passes_rules(queries.item_ids, self.recipe.candidates) if self.catalogue.repeats else None
+        repeatable = self._repeatable(queries)
         parts = [
             self._retrieve(queries.sessions.take(block), repeatable, alone) for block in blocks(len(queries), BATCH)
         ]

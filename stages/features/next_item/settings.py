@@ -35,8 +35,8 @@ class Recipe(Strict):
     features: list[Name]
 
 
-def read_recipe() -> Recipe:
-    values: dict[str, Any] = {key: param(f"next_item.{key}") for key in ("list_length", "candidates")}
+def read_recipe(list_length: int) -> Recipe:
+    values: dict[str, Any] = {"list_length": list_length, "candidates": param("next_item.candidates")}
     values |= {key: param(f"next_item.use.{key}") for key in ("retrievers", "features")}
     blends = {name: param(f"next_item.blends.{name}") for name in param("next_item.use.blends")}
     return parse(Recipe, values | {"blends": blends}, "next_item")

@@ -12,15 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stages.core.files import prune, replacing_folder, write_json
+from stages.core.files import Arrays, prune, read_json, replacing_folder, write_json
 from stages.core.folders import PARTS, Folders
 from stages.core.lists import writing
 from stages.core.metrics import CUTOFFS
 from stages.core.parallel import blocks, map_shards
+from stages.features.next_item.candidates import check_rules
 from stages.features.next_item.maker import Made, Maker, fit_statistics
 from stages.features.next_item.settings import Recipe, read_recipe
 from stages.prepare.next_item.history import TEST, History, window_names
 from stages.prepare.next_item.queries import Queries, check_enough_candidates
+from stages.read.ids import PLACEHOLDERS
 
 SHARD_ROWS = 200_000
 # Without it, every thread would load its own copy of the models.
@@ -72,6 +74,15 @@ def _make_all(shards: list[Shard]) -> Iterator[Made]:
         yield from map_shards(make_shard, list(own), f"slates of {window}")
 
 
+def _repeatable(history: History, queries: Queries, has_list: bool) -> Arrays:
+    """What a session may be given for having viewed it: the candidates, or else any item of the data set."""
+    new = queries.item_ids[history.item_count :].to_pylist() if history.catalogue.repeats and not has_list else []
+    return {
+        "repeatable": history.allowed | (not has_list),
+        "new_items": np.array([item for item in new if item.lower() not in PLACEHOLDERS], str),
+    }
+
+
 def _plan(folders: Folders, recipe: Recipe, slates: Path) -> list[Shard]:
     """Fit each window's statistics and cut its queries into shards."""
     shards: list[Shard] = []
@@ -79,8 +90,11 @@ def _plan(folders: Folders, recipe: Recipe, slates: Path) -> list[Shard]:
         write_json(statistics / "recipe.json", recipe.model_dump())
         for window in window_names(folders.prepared):
             history = History.read(folders.prepared, window)
-            allowed = fit_statistics(history, recipe, statistics / window)
             queries = Queries.read(_queries_file(folders, window), history.catalogue)
+            if window == TEST:
+                check_rules(queries.item_ids, recipe.candidates)
+            repeatable = _repeatable(history, queries, read_json(folders.source)["candidate_list"])
+            allowed = fit_statistics(history, recipe, repeatable, statistics / window)
             if window == TEST:
                 check_enough_candidates(queries, allowed, history.catalogue.repeats, recipe.list_length)
             parts = np.full(len(queries), "test") if window == TEST else queries.splits
@@ -93,7 +107,7 @@ def _plan(folders: Folders, recipe: Recipe, slates: Path) -> list[Shard]:
 
 
 def make_slates(dataset: str) -> None:
-    folders, recipe = Folders.of(dataset), read_recipe()
+    folders, recipe = Folders.of(dataset), read_recipe(read_json(Folders.of(dataset).source)["list_length"])
     prune(folders.retrievers, recipe.retrievers)
     with (
         replacing_folder(folders.retrieved) as retrieved,

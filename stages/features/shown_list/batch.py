@@ -50,12 +50,15 @@ class Earlier:
 
 @dataclass(frozen=True)
 class Batch:
-    """The queries are the events numbered `at`: clickouts, or looks at the list of the clickout that follows."""
+    """The queries are the events numbered `at`: clickouts, or looks at the list of the clickout that follows.
+
+    The `ledgers` hold different events, so their sums add up.
+    """
 
     events: Events
     at: np.ndarray
     properties: Properties
-    ledger: Path
+    ledgers: tuple[Path, ...]
     _families: dict[str, list[Column]] = field(default_factory=dict)
 
     def family(self, name: str) -> list[Column]:
@@ -100,7 +103,11 @@ class Batch:
     def counted(self, name: str, keys: np.ndarray, *, per_query: bool = False, ago: int = 0) -> np.ndarray:
         """A ledger counter's sums for a key of each row (or query), `ago` seconds before the clickout."""
         moments = self.times if per_query else self.groups.spread(self.times)
-        return Counter.read(self.ledger / name).before(keys, moments - ago)
+        sums, *more = (Counter.read(ledger / name).before(keys, moments - ago) for ledger in self.ledgers)
+        for other in more:
+            for column in sums.dtype.names or ():
+                sums[column] += other[column]
+        return sums
 
     def rows_of(self, events: np.ndarray) -> np.ndarray:
         """For each query, the slate row of the item of one event; -1 without one."""

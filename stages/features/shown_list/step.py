@@ -43,7 +43,7 @@ def _describe(batch: Batch, slates: Slates, answers: pa.Array, part: str) -> pa.
             "split": text(np.full(len(slates), part)),
             "answer": answers,
             "length": batch.at - batch.starts,
-            "cold": batch.counted("shown", batch.shown.items[batch.groups.offsets[:-1]], per_query=True)["times"] == 0,
+            "cold": batch.groups.min(batch.counted("shown", batch.shown.items)["times"]) == 0,
             "device": text([*DEVICES, "other"]).take(batch.context("device")),
             "recent_items": pa.LargeListArray.from_arrays(np.append(0, np.cumsum((touches >= 0).sum(1))), text(items)),
         }
@@ -65,7 +65,7 @@ def make_shard(shard: Shard) -> dict[str, tuple[Lists, pa.Table]]:
     roles[events.looks] = events.column("look_role")[events.clickouts[np.searchsorted(events.clickouts, events.looks)]]
     for role in np.unique(roles[roles > 0]):
         part, properties = ROLES[role], _read_properties(shard.catalogue)
-        batch = Batch(events, np.flatnonzero(roles == role), properties, shard.catalogue / "ledger")
+        batch = Batch(events, np.flatnonzero(roles == role), properties, (shard.catalogue / "ledger",))
         answers = text(events.table["answer"].take(batch.at))
         slates = slates_of(batch, shard.families, answers)
         (slates if part in PARTS else slates.answered()).write(shard.slates / part / shard.events.name)

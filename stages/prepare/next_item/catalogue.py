@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from stages.core.files import read_arrays, write_arrays
+from stages.core.files import read_arrays, stored, write_arrays
 from stages.core.lists import find, text
 
 
@@ -41,5 +41,6 @@ class Catalogue:
     @classmethod
     def read(cls, folder: Path) -> "Catalogue":
         arrays = read_arrays(folder / "catalogue" / "attributes.npz")
-        ids = text(pq.ParquetFile(folder / "catalogue" / "items.parquet").read()["item_id"])
+        with stored(path := folder / "catalogue" / "items.parquet"):
+            ids = text(pq.ParquetFile(path).read()["item_id"])
         return cls(ids, arrays["attributes"], arrays["categories"], bool(arrays["repeats"]))

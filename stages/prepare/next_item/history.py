@@ -14,6 +14,7 @@ from stages.prepare.settings import DAY
 
 TEST = "test"
 VALIDATION = "window1"
+SESSION_IDS = "session_ids.parquet"
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class History:
 
     @cached_property
     def ended(self) -> np.ndarray:
-        """The time of each session's last view, which orders the sessions."""
-        return self.sessions.times[self.sessions.ends - self.answered]
+        """The time of each session's last event, which orders the sessions."""
+        return self.sessions.times[self.sessions.ends]
 
     @cached_property
     def ages(self) -> np.ndarray:

@@ -12,13 +12,14 @@ from stages.core.errors import InputError
 from stages.core.lists import Lists, text
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.sessions import Sessions
+from stages.read.events import by_lot
 
 
 def ordered_views(database: DuckDBPyConnection, source: str) -> pa.Table:
-    """A table or subquery of `(split, session_id, item_id, date)` in the layout that `Queries` reads."""
+    """A table or subquery of `(split, session_id, item_id, date, step)` in the layout that `Queries` reads."""
     return database.sql(
         f"""SELECT split, session_id AS query_id, item_id, date AS time, NULL::VARCHAR AS answer FROM {source}
-        ORDER BY split DESC, length(session_id), session_id, date, length(item_id), item_id"""
+        ORDER BY split DESC, length(session_id), session_id, date, step, {by_lot("session_id", "item_id")}"""
     ).to_arrow_table()
 
 
@@ -72,5 +73,5 @@ def check_enough_candidates(queries: Queries, allowed: np.ndarray, repeats: bool
     if fewest < length:
         raise InputError(
             f"only {fewest} items can be recommended to some sessions, but lists need {length}; "
-            "allow more candidates or lower next_item.list_length in params.yaml"
+            "allow more candidates or, unless the competition fixes it, lower next_item.list_length in params.yaml"
         )

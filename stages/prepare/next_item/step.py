@@ -2,45 +2,67 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stages import competitions
 from stages.core.files import replacing_folder, write_arrays, write_json
 from stages.core.folders import Folders
 from stages.core.settings import param, section
-from stages.prepare.next_item.encode import encode
-from stages.prepare.next_item.history import TEST, History
+from stages.prepare.next_item.clean import check_item_ids, clean
+from stages.prepare.next_item.encode import encode, repeat_share
+from stages.prepare.next_item.history import SESSION_IDS, TEST, History
+from stages.prepare.next_item.likeness import MIN_REPEAT_SHARE, looks_like_answers
 from stages.prepare.next_item.queries import Queries, check_enough_candidates, ordered_views
 from stages.prepare.next_item.windows import Settings, Window, cut_windows
-from stages.read.tables import connect
+from stages.read.database import connect
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """`source` describes the data set to later steps."""
+
     log: History
+    session_ids: pa.Array
     windows: dict[str, Window]
     test: Queries
-
-    def looks_whole(self) -> bool:
-        """Whether training sessions are clearly longer than test ones, as when only those are cut."""
-        views = self.log.sessions.groups.sizes - self.log.answered
-        return bool(len(self.test) and views.mean() > 1.1 * self.test.sessions.groups.sizes.mean())
+    source: dict[str, Any]
 
 
-def load(folder: Path, settings: Settings, length: int) -> Prepared:
-    """Read, check and cut a data set. Test labels are never opened."""
-    competition = competitions.of_folder(folder)
+def _choose_repeats(share: float, wanted: bool | None) -> bool:
+    repeats = share >= MIN_REPEAT_SHARE if wanted is None else wanted
+    print(
+        f"{share:.2%} of the training answers were viewed earlier in their session. Viewed items are "
+        f"{'' if repeats else 'not '}recommended{'' if wanted is None else ', as set by --repeats'}."
+    )
+    return repeats
+
+
+def load(folder: Path, settings: Settings, list_length: int, *, new: bool = False) -> Prepared:
+    """Read, check and cut a data set. Test labels are never opened. A `new` one's files must also share their ids."""
+    competition, source = competitions.of_folder(folder), competitions.describe(folder)
     with connect() as database:
         competition.read(database, folder)
-        log, ids = encode(database, competition.ALLOWS_REPEATS)
+        clean(database)
+        if new:
+            check_item_ids(database)
+        repeats = competition.ALLOWS_REPEATS and _choose_repeats(repeat_share(database), source.get("repeats"))
+        log, ids = encode(database, repeats)
         test = Queries.of_table(ordered_views(database, "test_views"), log.catalogue)
-    windows = cut_windows(log, ids, settings)
-    check_enough_candidates(test, windows[TEST].allowed, log.catalogue.repeats, length)
+    mirror = getattr(competition, "CANDIDATES_ARE_ANSWERS", False) and looks_like_answers(log, test)
+    windows, length = cut_windows(log, ids, settings, mirror=mirror), competition.list_length(list_length)
+    check_enough_candidates(test, windows[TEST].allowed, repeats, length)
+    if log.allowed.any():
+        kind = "its own purchases, since the list looks like the test's" if mirror else "the same list as the test"
+        print(f"The candidate list has {log.allowed.sum():,} items. Validation chooses among {kind}.")
+    if length != list_length:
+        print(f"{competition.TITLE} lists have {length} items, whatever next_item.list_length says.")
+    source |= {"training_sessions": len(ids), "list_length": length, "candidate_list": bool(log.allowed.any())}
     # Pairwise kernels are quadratic in a session's length, so a bot's session is cut short here.
-    log = replace(log, sessions=log.sessions.last(settings.max_views))
-    return Prepared(log, windows, test.take(settings.sampled(len(test))))
+    return Prepared(replace(log, sessions=log.sessions.last(settings.max_views)), ids, windows, test, source)
 
 
 def load_with_params(folder: Path) -> Prepared:
@@ -70,10 +92,8 @@ def prepare(dataset: str) -> dict[str, dict[str, int]]:
         arrays |= {f"allowed_{name}": window.allowed for name, window in prepared.windows.items()}
         write_arrays(folder / "sessions.npz", arrays | {"answered": prepared.log.answered})
         write_json(folder / "windows.json", summary)
-        write_json(
-            folder / "catalogue" / "source.json",
-            competitions.describe(competitions.data_folder(dataset), len(sessions)),
-        )
+        write_json(folder / "catalogue" / "source.json", prepared.source)
+        pq.write_table(pa.table({"session_id": prepared.session_ids}), folder / SESSION_IDS)
         for name, window in prepared.windows.items():
             if window.queries is not None:
                 pq.write_table(window.queries.table(), folder / f"{name}.parquet")

@@ -62,9 +62,15 @@ def _queries(log: History, ids: pa.Array, chosen: np.ndarray, splits: np.ndarray
     return Queries(ids.take(chosen), splits, log.catalogue.ids.take(whole.items[whole.ends]), views, log.catalogue.ids)
 
 
-def cut_windows(log: History, ids: pa.Array, settings: Settings) -> dict[str, Window]:
-    """`window1` is the latest and holds the validation queries; older ones only train rankers."""
-    has_list = log.allowed.any()
+def cut_windows(log: History, ids: pa.Array, settings: Settings, *, mirror: bool = False) -> dict[str, Window]:
+    """`window1` is the latest and holds the validation queries; older ones only train rankers.
+
+    Each window has the test's candidate list or, to `mirror` a list of the test's answers, one of its own answers.
+    """
+
+    def listed(history: slice) -> np.ndarray:
+        return log.allowed if log.allowed.any() else _known_items(log, history)
+
     answered = np.flatnonzero(log.answered)
     times = log.ended[answered]
     stop, room, windows = len(answered), settings.max_training_queries, {}
@@ -84,9 +90,9 @@ def cut_windows(log: History, ids: pa.Array, settings: Settings) -> dict[str, Wi
         room -= int(kept.sum()) - validating
         splits = np.where(turns < validating, "validation", "train")
         queries = _queries(log, ids, members[kept], splits[kept], settings)
-        windows[f"window{number}"] = Window(history, bought if has_list else _known_items(log, history), queries)
+        windows[f"window{number}"] = Window(history, bought if mirror else listed(history), queries)
         if number == 1:
             require(validating, MIN_QUERIES, "validation sessions", "next_item")
     require(settings.max_training_queries - room, MIN_QUERIES, "sessions to train rankers on", "next_item")
     history = _history(log, len(log.sessions), settings)
-    return windows | {TEST: Window(history, log.allowed if has_list else _known_items(log, history), None)}
+    return windows | {TEST: Window(history, listed(history), None)}

@@ -6,6 +6,8 @@ from pathlib import Path
 import numba
 import numpy as np
 
+from stages.core.files import stored
+
 _ARRAYS = ("keys", "offsets", "times", "sums")
 
 
@@ -62,9 +64,13 @@ class Counter:
 
     @classmethod
     def read(cls, folder: Path) -> "Counter":
-        return cls(
-            *(np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False)) for name in _ARRAYS)
-        )
+        with stored(folder):
+            arrays = [np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False) for name in _ARRAYS]
+        return cls(*map(np.asarray, arrays))
+
+    def holds(self, keys: np.ndarray, moments: np.ndarray, column: str) -> np.ndarray:
+        """Whether each key's `column` grew in that very second."""
+        return self.before(keys, moments + 1)[column] > self.before(keys, moments)[column]
 
     def before(self, keys: np.ndarray, moments: np.ndarray) -> np.ndarray:
         """Each key's sums over events strictly earlier than its moment, as records."""

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from stages.core.groups import Groups
+from stages.read.events import by_lot
 
 ITEM_ACTIONS = {
     "clickout item": "clickout",
@@ -54,7 +55,7 @@ def encode(database: DuckDBPyConnection, source: str) -> None:
     """Make the table `events`, from events with a `file` number. Steps can restart, so time orders first."""
     database.execute(
         f"""CREATE OR REPLACE TABLE sessions AS SELECT file, user_id, session_id, {_hash("user_id")} AS user,
-        (row_number() OVER (ORDER BY file, min(time), user_id, session_id) - 1)::INT AS session
+        (row_number() OVER (ORDER BY file, min(time), {by_lot("user_id", "session_id")}) - 1)::INT AS session
         FROM {source} GROUP BY file, user_id, session_id"""
     )
     database.execute(
@@ -73,7 +74,8 @@ def encode(database: DuckDBPyConnection, source: str) -> None:
 
 def ordered(database: DuckDBPyConnection) -> pa.Table:
     return database.sql(
-        "FROM events ORDER BY session, time, step, action, item, sort_order, query_id, shown"
+        f"""FROM events ORDER BY session, time, step, action,
+        {by_lot("user", "time", "item")}, sort_order, query_id, shown"""
     ).to_arrow_table()
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from stages.core.parallel import progress
-from stages.prepare.shown_list.counters import write_counter
+from stages.prepare.shown_list.counters import Counter, write_counter
 from stages.prepare.shown_list.events import ACTION_CODES, ITEM_ACTIONS, NO_ITEM, Events, mix
 
 HOUR = 3600
@@ -24,10 +24,18 @@ def click_chance(positions: np.ndarray) -> np.ndarray:
 
 
 class _Clicks:
-    """The clickouts whose answer is visible and was shown."""
+    """The clickouts whose answer is visible and was shown, and the `touches`; less any that a `stored` ledger holds."""
 
-    def __init__(self, events: Events) -> None:
-        lists = np.flatnonzero(events.clicked_rows >= 0)
+    def __init__(self, events: Events, stored: Path | None) -> None:
+        lists, at, users = np.flatnonzero(events.clicked_rows >= 0), _touches(events), events.column("user")
+        self.touches = self.visits = at
+        if stored:
+            clicked, user_items = events.clickouts[lists], Counter.read(stored / "user_items")
+            lists = lists[~Counter.read(stored / "users").holds(users[clicked], events.time[clicked], "clickouts")]
+            keys, times = mix(users[at], events.item[at]), events.time[at]
+            self.touches = at[~user_items.holds(keys, times, "actions")]
+            # A user counts once for an item, so not again where the stored ledger has seen the two together.
+            self.visits = at[user_items.before(keys, times + 1)["actions"] == 0]
         self.events, self.at, self.shown = events, events.clickouts[lists], events.shown.take(lists)
         self.groups, self.times = self.shown.groups, events.time[self.at]
         self.places = events.shown.groups.positions[events.clicked_rows[lists]].astype(np.int16)
@@ -83,26 +91,26 @@ def _touches(events: Events) -> np.ndarray:
 
 
 def _actions(clicks: _Clicks) -> Entries:
-    events, at = clicks.events, _touches(clicks.events)
+    events, at = clicks.events, clicks.touches
     values = {name: events.action[at] == ACTION_CODES[name] for name in ITEM_ACTIONS.values()}
     return events.item[at], events.time[at], values | {"visits": events.new_item[at]}
 
 
 def _user_items(clicks: _Clicks) -> Entries:
-    events, at = clicks.events, _touches(clicks.events)
+    events, at = clicks.events, clicks.touches
     values = {"actions": np.ones(len(at), bool), "clicks": events.action[at] == ACTION_CODES["clickout"]}
     return mix(events.column("user")[at], events.item[at]), events.time[at], values
 
 
 def _users_of_items(clicks: _Clicks) -> Entries:
-    events, at = clicks.events, _touches(clicks.events)
+    events, at = clicks.events, clicks.visits
     return events.item[at], events.time[at], {"users": events.column("user")[at]}
 
 
 def _neighbours(clicks: _Clicks) -> Entries:
     """Two items are neighbours each time a visitor turns from one to the other."""
-    events = clicks.events
-    at = np.flatnonzero(events.new_item & (events.previous_touch >= 0))
+    events, at = clicks.events, clicks.touches
+    at = at[events.new_item[at] & (events.previous_touch[at] >= 0)]
     return (
         pair_key(events.item[at], events.item[events.previous_touch[at]]),
         events.time[at],
@@ -142,9 +150,9 @@ def _first_visits(items: np.ndarray, times: np.ndarray, users: np.ndarray) -> En
     return items[firsts], times[firsts], {"users": np.ones(len(firsts), bool)}
 
 
-def entries_of(events: Events) -> dict[str, Entries]:
-    """What some whole sessions add to each counter."""
-    clicks = _Clicks(events)
+def entries_of(events: Events, stored: Path | None = None) -> dict[str, Entries]:
+    """What some whole sessions add to each counter, beyond what a `stored` ledger has of them."""
+    clicks = _Clicks(events, stored)
     found = {name: count(clicks) for name, count in COUNTERS.items()}
     return {name: (keys, times.astype(np.uint32), values) for name, (keys, times, values) in found.items()}
 

@@ -49,7 +49,7 @@ def assign_roles(events: pa.Table, settings: Settings) -> np.ndarray:
     roles[_latest(taught & early & sampled, settings.max_training_queries)] = TRAIN
     roles[_latest(taught & ~early & sampled, settings.max_training_queries // 2)] = LATE
     roles[held[sampled[held]]] = VALIDATION
-    roles[in_test & masked & sampled] = TEST
+    roles[in_test & masked] = TEST
     for role, what in ((TRAIN, "clickouts to train on"), (VALIDATION, "validation clickouts")):
         require(int((roles == role).sum()), MIN_QUERIES, what, "shown_list")
     everything = np.full(len(events), NONE, np.int8)

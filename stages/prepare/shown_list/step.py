@@ -17,7 +17,8 @@ from stages.prepare.shown_list.events import CLICKOUT, Events, encode, ordered
 from stages.prepare.shown_list.ledger import Entries, entries_of, write_ledger
 from stages.prepare.shown_list.properties import Properties
 from stages.prepare.shown_list.split import ROLES, Settings, with_roles
-from stages.read.tables import connect
+from stages.read.checks import check_matches
+from stages.read.database import connect
 
 SHARD_CLICKOUTS = 8000
 
@@ -28,10 +29,13 @@ class Prepared:
     properties: Properties
 
 
-def load(folder: Path, settings: Settings) -> Prepared:
-    """Read, check and split a data set. Test labels are never opened."""
+def load(folder: Path, settings: Settings, *, new: bool = False) -> Prepared:
+    """Read, check and split a data set. Test labels are never opened. A `new` one's files must also share their ids."""
     with connect() as database:
         competitions.of_folder(folder).read(database, folder)
+        if new:
+            shown = "SELECT unnest(shown) AS item_id FROM train_events"
+            check_matches(database, "SELECT item_id FROM properties", shown, "items with properties")
         properties = Properties.of_table(database)
         encode(
             database, "(SELECT 0::TINYINT AS file, * FROM train_events UNION ALL SELECT 1::TINYINT, * FROM test_events)"
@@ -61,7 +65,7 @@ def prepare(dataset: str) -> dict[str, dict[str, int]]:
         prepared.properties.write(folder / "catalogue")
         write_json(
             folder / "catalogue" / "source.json",
-            competitions.describe(competitions.data_folder(dataset), training_sessions),
+            competitions.describe(competitions.data_folder(dataset)) | {"training_sessions": training_sessions},
         )
         (folder / "events").mkdir()
 

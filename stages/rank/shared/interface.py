@@ -10,7 +10,7 @@ import numpy as np
 
 from stages.core import plugins
 from stages.core.errors import InputError
-from stages.core.files import read_json, write_json
+from stages.core.files import read_json, stored, write_json
 from stages.core.settings import GROUPS, Count, Name, Positive, Tunable, Whole, parse
 from stages.core.slates import Slates
 from stages.rank.shared.training import Rows
@@ -108,13 +108,10 @@ class Bag:
 
     @classmethod
     def read(cls, folder: Path) -> "Bag":
-        stored = read_json(folder / "ranker.json")
-        group = GROUPS[GROUPS.index(stored["group"])]
-        settings = parse_ranker(group, stored["settings"], folder.parent.name)
+        described = read_json(folder / "ranker.json")
+        group = GROUPS[GROUPS.index(described["group"])]
+        settings = parse_ranker(group, described["settings"], folder.parent.name)
         ranker = plugins.load(f"stages.rank.{group}", settings.kind).Ranker
-        return cls(
-            group,
-            settings,
-            stored["features"],
-            [ranker.read(folder / f"fold{fold}", settings) for fold in range(settings.folds)],
-        )
+        with stored(folder):
+            members = [ranker.read(folder / f"fold{fold}", settings) for fold in range(settings.folds)]
+        return cls(group, settings, described["features"], members)

@@ -78,10 +78,10 @@ def rank(task: str, dataset: str, group: str, name: str) -> dict[str, Any]:
     """Store a ranker's models and scores; return its settings, rounds and gain shares."""
     folders, key = Folders.of(dataset), f"{task}.{group}.{name}"
     fitter, given = Fitter(folders, group), parse_ranker(group, param(key), key)
-    inputs = [*fitter.shards("test"), Path(__file__).parents[1] / group]
+    inputs = [*fitter.shards("test"), Path(__file__).parent, Path(__file__).parents[1] / group]
     if getattr(given, "leaves", None):
         prune(folders.rankers("trees"), param(f"{task}.use.trees"))
-        inputs += sorted(folders.rankers("trees").glob("*/summary.json"))
+        inputs += [Path(__file__).parents[1] / "trees", folders.rankers("trees")]
     settings = tuned(name, given, lambda trial, share: fitter.evaluate(trial, share, given.tune.queries), inputs)
     with replacing_folder(folders.ranker(group, name)) as folder:
         bag = fitter.fit(settings, "validation")

@@ -1,21 +1,28 @@
-"""LightGBM: binary log loss, or a listwise softmax or LambdaRank."""
+"""LightGBM: binary log loss, or a listwise softmax or LambdaRank.
+
+The library is imported only where it is needed. Scoring does without it, so `recommend` need not load it beside
+PyTorch, which can crash on macOS.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-import lightgbm
 import numpy as np
 from pydantic import Field
 
 from stages.core import machine
+from stages.core.files import write_text
 from stages.core.parallel import progress
 from stages.core.settings import Count, Share, Weight
 from stages.core.slates import Slates
 from stages.rank.shared.interface import BaseRanker, Lesson, RankerSettings
 from stages.rank.trees.shared.forest import Forest
 from stages.rank.trees.shared.softmax import softmax_gradients
+
+if TYPE_CHECKING:
+    import lightgbm
 
 
 class Settings(RankerSettings):
@@ -36,7 +43,7 @@ def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
     objective: Any = "binary" if settings.objective == "pointwise" else settings.list_loss
     if objective == "softmax":
 
-        def objective(scores: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
+        def objective(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
             return softmax_gradients(scores, train.labels, train.groups)
 
     return settings.model_dump(exclude={*RankerSettings.model_fields, "list_loss"}) | {
@@ -44,6 +51,8 @@ def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
         "learning_rate": settings.learning_rate,
         "bagging_freq": int(settings.bagging_fraction < 1),  # Without it, bagging_fraction is ignored.
         "bagging_by_query": objective == "lambdarank",
+        # Otherwise, with too few rows for any split, no feature is left and a custom objective fails.
+        "feature_pre_filter": False,
         "metric": "None",
         "seed": settings.seed,
         "deterministic": True,
@@ -53,7 +62,9 @@ def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
     }
 
 
-def _dataset(slates: Slates, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+def _dataset(slates: Slates, reference: Any = None) -> "lightgbm.Dataset":
+    import lightgbm
+
     return lightgbm.Dataset(
         slates.values.T,
         slates.labels.astype(np.float32),
@@ -65,10 +76,14 @@ def _dataset(slates: Slates, reference: lightgbm.Dataset | None = None) -> light
 
 @dataclass
 class Ranker(BaseRanker):
-    booster: lightgbm.Booster
+    """`model` is in LightGBM's text format."""
+
+    model: str
 
     @classmethod
     def fit(cls, lesson: Lesson, settings: Settings) -> Self:
+        import lightgbm
+
         train, ticks = lesson.rows.load(), iter(progress(range(settings.rounds), "trees"))
         data = _dataset(train)
         options: dict[str, Any] = {"callbacks": [lambda _: next(ticks)]}
@@ -81,21 +96,33 @@ class Ranker(BaseRanker):
             options["callbacks"].append(lightgbm.early_stopping(settings.early_stopping, verbose=False))
         booster = lightgbm.train(_parameters(settings, train), data, settings.rounds, **options)
         # The text holds only the trees up to the best round.
-        return cls(lightgbm.Booster(model_str=booster.model_to_string()))
+        return cls(booster.model_to_string())
 
     @classmethod
     def read(cls, folder: Path, settings: Settings) -> Self:
-        return cls(lightgbm.Booster(model_file=folder / "model.txt"))
+        model = (folder / "model.txt").read_text(encoding="utf-8")
+        # LightGBM's own parser runs past the end of a model that is cut short.
+        if "\nend of parameters\n" not in model:
+            raise ValueError("model.txt is cut short")
+        return cls(model)
 
     def write(self, folder: Path) -> None:
-        self.booster.save_model(folder / "model.txt")
+        write_text(folder / "model.txt", self.model)
 
     @cached_property
-    def _forest(self) -> Forest:
-        return Forest.of_text(self.booster.model_to_string())
+    def booster(self) -> "lightgbm.Booster":
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.model)
+
+    @cached_property
+    def _forest(self) -> Forest | None:
+        return Forest.of_text(self.model)
 
     def predict(self, slates: Slates) -> np.ndarray:
-        return self._forest.predict(slates.values)
+        if self._forest:
+            return self._forest.predict(slates.values)
+        return np.asarray(self.booster.predict(slates.values.T, raw_score=True, num_threads=1))
 
     @property
     def rounds(self) -> int:

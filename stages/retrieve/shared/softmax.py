@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stages.core.tensors import fast_type
+from stages.core.tensors import fast_type, on_device
 
 
 def sampling_correction(items: np.ndarray, count: int, batch: int, negatives: int) -> np.ndarray:
@@ -34,7 +34,7 @@ class SampledSoftmax:
         """
 
         def tensor(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(queries.device)
+            return on_device(array, queries.device)
 
         columns = np.unique(
             np.concatenate([[0], targets, self.random.integers(len(self.correction), size=self.negatives)])
@@ -42,7 +42,7 @@ class SampledSoftmax:
         places = np.zeros(len(self.correction), int)
         places[columns] = np.arange(len(columns))
         items, fast = self.item_tower(table.index_select(0, tensor(columns))), fast_type(queries.device)
-        shares = tensor(weights / max(weights.sum(), 1e-30))[:, None].float()
+        shares = tensor(weights / max(weights.sum(), 1e-30))[:, None]
         with torch.no_grad():
             fast_items = items.to(fast)
             logits = torch.addmm(tensor(self.correction[columns]).to(fast), queries.to(fast), fast_items.T)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from stages.core.files import replacing_folder
+from stages.core.files import read_json, replacing_folder
 from stages.core.folders import Folders
 from stages.core.lists import Lists
 from stages.core.metrics import hit_rate, mrr
@@ -55,10 +55,10 @@ def _spread_sample(queries: Queries, count: int) -> Queries:
 
 def retrieve(dataset: str, kind: str) -> dict[str, dict[str, float]]:
     """Store the fitted retrievers of one kind; return how each does on a sample of validation sessions."""
-    folders, length = Folders.of(dataset), param("next_item.list_length")
-    history = History.read(folders.prepared, VALIDATION)
+    folders = Folders.of(dataset)
+    history, length = History.read(folders.prepared, VALIDATION), read_json(folders.source)["list_length"]
     queries = Queries.read(folders.prepared / f"{VALIDATION}.parquet", history.catalogue)
-    code = [Path(__file__).parent, Path(__file__).parents[1] / f"{kind}.py"]
+    code = [Path(__file__).parents[2] / part for part in ("prepare", "retrieve/shared", f"retrieve/{kind}.py")]
     summary = {}
     with replacing_folder(folders.retrievers / kind) as folder:
         for name, given in instances(kind, param(f"next_item.retrievers.{kind}")).items():

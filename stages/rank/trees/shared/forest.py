@@ -53,15 +53,19 @@ class Forest:
     leaves: np.ndarray
 
     @classmethod
-    def of_text(cls, model: str) -> "Forest":
-        """From LightGBM's text format, for a model with numeric splits."""
-        blocks = model.partition("end of trees")[0].split("\nTree=")[1:]
+    def of_text(cls, model: str) -> "Forest | None":
+        """From LightGBM's text format. None unless the model sums constant leaves that numeric splits lead to."""
+        head, *blocks = model.partition("end of trees")[0].split("\nTree=")
         trees = [dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks]
 
         def field(name: str) -> np.ndarray:
             return np.array(" ".join(tree.get(name, "") for tree in trees).split(), np.float64)
 
         exact, decision = field("threshold"), field("decision_type").astype(int)
+        categorical, zero_is_missing = decision & 1 > 0, decision >> 2 == 1
+        summed = "\nnum_tree_per_iteration=1\n" in head and "\naverage_output" not in head
+        if not summed or (categorical | zero_is_missing).any() or field("is_linear").any():
+            return None
         with np.errstate(over="ignore"):
             rounded = exact.astype(np.float32)
         thresholds = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)

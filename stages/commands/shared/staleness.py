@@ -1,0 +1,58 @@
+"""Whether a revision's results came from the settings, code and data that it holds."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from dvc.repo import Repo
+from dvc_data.hashfile.hash_info import HashInfo
+from dvc_data.hashfile.tree import Tree
+
+
+def _stages_behind(repo: Repo, output: str) -> list[Any]:
+    """The stage that writes `output`, and all before it."""
+    last = [stage for stage in repo.index.stages if any(out.def_path == output for out in stage.outs)]
+    return [stage for own in last for stage in repo.stage.collect(own.addressing, with_deps=True)]
+
+
+def _folder_changed(repo: Repo, dep: Any) -> bool:
+    """Hash a committed folder as DVC did on disk. One that had files of which the commit knows nothing cannot tell."""
+    tree, root = Tree(), f"/{dep.def_path}"
+    for path, info in repo.dvcfs.fs.find(root, detail=True, dvcfiles=True).items():
+        digest = info.get("md5") or hashlib.md5(repo.dvcfs.read_bytes(path)).hexdigest()
+        tree.add(PurePosixPath(path).relative_to(root).parts, None, HashInfo("md5", digest))
+    tree.digest()
+    return len(tree) >= dep.meta.nfiles and tree.hash_info.value != dep.hash_info.value
+
+
+def _changed_in_commit(repo: Repo, stages: list[Any]) -> Iterator[str]:
+    outs = {out.def_path: out.hash_info for stage in stages for out in stage.outs}
+    for stage in stages:
+        for dep in (dep for dep in stage.deps if dep not in stage.params):
+            if not dep.hash_info or dep.def_path in outs:
+                changed = not dep.hash_info or dep.hash_info != outs[dep.def_path]
+            else:
+                changed = _folder_changed(repo, dep) if dep.hash_info.isdir else dep.exists and dep.changed_checksum()
+            if changed:
+                yield dep.def_path
+        yield from (dep.def_path for dep in stage.params if dep.workspace_status())
+
+
+def _is_unfetched(dep: Any) -> bool:
+    """Data and work that are absent have not changed: a teammate may have pulled only the results."""
+    return not dep.exists and dep.def_path.startswith(("data/", "work/"))
+
+
+def _changed_in_workspace(stages: list[Any]) -> Iterator[str]:
+    for stage in stages:
+        yield from (dep.def_path for dep in stage.deps if not _is_unfetched(dep) and dep.workspace_status())
+        if stage.cmd_changed:
+            yield "dvc.yaml"
+
+
+def newer_than(output: str, revision: str | None) -> str | None:
+    """A path that changed after `output` was made from it, in a revision or else in the workspace."""
+    with Repo(rev=revision) as repo:
+        stages = _stages_behind(repo, output)
+        return next(_changed_in_commit(repo, stages) if revision else _changed_in_workspace(stages), None)

@@ -1,0 +1,52 @@
+"""What git and DVC hold of a data set and its results, so that a switch to another one loses nothing."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from dvc.repo import Repo
+
+from stages.commands.shared.tools import call
+
+
+def pointer_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.dvc")
+
+
+def is_versioned(folder: Path) -> bool:
+    """Whether git holds the folder's pointer, and DVC's cache the folder as it is now."""
+    pointer = pointer_of(folder).as_posix()
+    committed = not call("git", "cat-file", "-e", f"HEAD:./{pointer}", check=False).returncode
+    unchanged = committed and not call("git", "diff", "--quiet", "HEAD", "--", pointer, check=False).returncode
+    return unchanged and not call("dvc", "status", "--quiet", pointer, check=False).returncode
+
+
+def track(folder: Path) -> None:
+    """The pointer is staged too, since an experiment sees only the files that git knows."""
+    call("dvc", "add", str(folder))
+    call("git", "add", str(pointer_of(folder)))
+
+
+def _belongs(path: str, datasets: Collection[str]) -> bool:
+    return bool({*Path(path).parts[1:2]} & {*datasets})
+
+
+def keep_results(datasets: Collection[str]) -> None:
+    """`dvc checkout` deletes what it wrote for stages that have left the pipeline, unless it has no note of it."""
+    with Repo() as repo, repo.state.links as written:
+        for path in [path for path in written if _belongs(path, datasets)]:
+            del written[path]
+
+
+def bring_back(paths: Collection[Path]) -> list[Path]:
+    """Restore those that are missing, from the cache or else the remote; return any that neither has."""
+    for command in ("checkout", "pull"):
+        if paths := [path for path in paths if not path.exists()]:
+            call("dvc", command, "--allow-missing", *map(str, paths), check=False)
+    return [path for path in paths if not path.exists()]
+
+
+def results_of(dataset: str) -> list[Path]:
+    """The outputs that dvc.lock records for a data set in use."""
+    with Repo() as repo:
+        recorded = [out.def_path for out in repo.index.outs if out.hash_info and out.use_cache]
+    return [Path(path) for path in recorded if _belongs(path, [dataset])]
