@@ -19,7 +19,7 @@ MAX_TITLE_ROWS = 20
 # DuckDB drops the cells of a row that go past its last column, so there are more columns than any row should fill.
 _SPARE_COLUMNS = 2
 # No cell equals this `nullstr`, so an empty cell is '' and only one that a row lacks is NULL.
-_CSV = f"""header = false, skip = 0, null_padding = true, parallel = false, strict_mode = false, quote = '"',
+_CSV = f"""header = false, null_padding = true, parallel = false, strict_mode = false, quote = '"',
     escape = '"', comment = '', nullstr = '\x01', hive_partitioning = false, max_line_size = {MAX_LINE_BYTES}"""
 _CAUSES = {
     "unicode": "is not UTF-8 text; save it as that, or give 'use' or 'recommend' its --encoding, such as cp1252",
@@ -102,7 +102,7 @@ def _stage_text(database: duckdb.DuckDBPyConnection, pattern: str, limit: str) -
     columns = {f"column{place}": "VARCHAR" for place in range(width + _SPARE_COLUMNS)}
     database.execute(
         f"""CREATE OR REPLACE TABLE cells AS
-        FROM read_csv(?, auto_detect = false, delim = ?, columns = {columns}, {_CSV}) {limit}""",
+        FROM read_csv(?, auto_detect = false, skip = 0, delim = ?, columns = {columns}, {_CSV}) {limit}""",
         [pattern, separator],
     )
     database.execute("SET VARIABLE separator = ?", [separator])

@@ -30,8 +30,8 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
             yield database
     except duckdb.OutOfMemoryException:
         raise InputError(
-            f"the data does not fit in the {memory / 1e9:.2g} GB of memory allowed for reading it, or the disk that "
-            "takes the rest is full; free some disk, or raise SHORTLIST_MEMORY_GB"
+            f"out of memory while reading data, for which {memory / 1e9:.2g} GB are allowed and the rest goes to "
+            "disk; free some memory or disk, or set SHORTLIST_MEMORY_GB"
         ) from None
     except duckdb.IOException as error:
         raise OSError(str(error).partition("\n")[0]) from None

@@ -25,6 +25,12 @@ _NAMES = {
 }
 
 
+def _trimmed(cell: str) -> str:
+    """SQL for a cell without the spaces around it, NULL if empty. Few cells need the slow way."""
+    tidy = f"{cell} BETWEEN '!' AND '~' AND NOT suffix({cell}, ' ') AND strlen({cell}) = length({cell})"
+    return f"if({tidy}, {cell}, nullif(trim(replace({cell}, chr(160), ' ')), ''))"
+
+
 @dataclass(frozen=True)
 class _Reading:
     """One table on its way from the text in `body` to values."""
@@ -47,13 +53,16 @@ class _Reading:
         check_shape(self.database, path, header_row, max(place for place, name in enumerate(header, 1) if name))
         stored = {name: cell for name, cell in zip(header, self.database.table("cells").columns, strict=False) if name}
         cells = {name: stored.get(plain(own), "NULL::VARCHAR") for name, own in self.headers.items()}
-        trimmed = (f"nullif(trim(replace({cell}, chr(160), ' ')), '') AS \"{name}\"" for name, cell in cells.items())
-        filled = " OR ".join(f"trim({cell}) != ''" for cell in stored.values())
+        trimmed = (f'{_trimmed(cell)} AS "{name}"' for name, cell in cells.items())
+        filled = " OR ".join(f"if({cell} BETWEEN '!' AND '~', true, trim({cell}) != '')" for cell in stored.values())
+        count = value_of(self.database, "SELECT count(*) FROM cells")
+        for name in (name for name, kind in self.columns.items() if kind == "time"):
+            self.check_end(part, name, cells[name], header_row, count)
         return (
             f"SELECT rowid + {part * _PART + 1} AS row, {', '.join(trimmed)} FROM cells "
             f"WHERE rowid > {header_row} AND ({filled})",
             [name for name, own in self.headers.items() if plain(own) not in stored],
-            value_of(self.database, "SELECT count(*) FROM cells") - (header_row >= 0),
+            count - (header_row >= 0),
         )
 
     def typed(self, name: str) -> str:
@@ -94,13 +103,14 @@ class _Reading:
                 f"{self.where(row, name)}: {one!r} and {other!r} may be one id or two; write them alike if they are one"
             )
 
-    def check_ends(self, name: str) -> None:
+    def check_end(self, part: int, name: str, cell: str, below: int, count: int) -> None:
         """A file that stops within its last time still has a time there, but one shorter than any other."""
-        query = f"""SELECT max(row), arg_max("{name}", row, 2), min(strlen("{name}"), 2) FROM body
-            WHERE "{name}" NOTNULL GROUP BY row // {_PART} HAVING count(*) > 2 ORDER BY 1"""
-        for row, (last, before), (shortest, next_shortest) in self.database.execute(query).fetchall():
-            if len(last) == shortest < next_shortest and times.is_cut(last, before):
-                raise InputError(f"{self.where(row, name)}: {last!r} is part of a time (is the file cut short?)")
+        cells = f"SELECT rowid, trim({cell}) AS time FROM cells WHERE rowid > {below} AND time != ''"
+        match self.database.execute(f"{cells} AND rowid > {count - 10} ORDER BY 1").fetchall():
+            case [*_, _, (_, before), (row, last)] if times.is_cut(last, before):
+                if value_of(self.database, f"SELECT count(*) FROM ({cells}) WHERE length(time) <= {len(last)}") == 1:
+                    where = self.where(part * _PART + row + 1, name)
+                    raise InputError(f"{where}: {last!r} is part of a time (is the file cut short?)")
 
 
 def load(
@@ -140,11 +150,8 @@ def load(
         SELECT row, {selected}, CASE {faults} END AS fault, {respelled} AS respelled FROM body"""
     )
     reading.check_values(table)
-    for name, kind in columns.items():
-        if kind == "time":
-            reading.check_ends(name)
-        elif kind == "id" and value_of(database, f"SELECT bool_or(respelled) FROM {table}"):
-            reading.check_spellings(name)
+    for name in keys if value_of(database, f"SELECT bool_or(respelled) FROM {table}") else ():
+        reading.check_spellings(name)
     if left_out := rows - value_of(database, f"SELECT count(*) FROM {table}"):
         print(f"{parts[0].name}: left out {left_out:,} rows that are empty or stand above the header")
     database.execute(f"ALTER TABLE {table} DROP fault; ALTER TABLE {table} DROP respelled")

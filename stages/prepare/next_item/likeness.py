@@ -9,14 +9,15 @@ from stages.prepare.next_item.queries import Queries
 MIN_REPEAT_SHARE = 0.01
 
 
-def looks_like_answers(log: History, test: Queries) -> bool:
+def looks_like_answers(log: History) -> bool:
     """Whether the candidate list could be what the test sessions bought.
 
-    Such a list has about the size of what as many recent sessions bought, and lacks some of that. A catalogue is
-    longer, or lacks nothing.
+    Such a list is not much longer than one of what the latest quarter of the sessions bought, and lacks some of that.
+    A catalogue is longer, or lacks nothing.
     """
-    recent = np.unique(log.sessions.items[log.sessions.ends[log.answered]][::-1][: len(test)])
-    return bool(0 < log.allowed.sum() <= 2 * len(recent) and log.allowed[recent].mean() < 0.98)
+    bought = log.sessions.items[log.sessions.ends[log.answered]]
+    recent = np.unique(bought[len(bought) * 3 // 4 :])
+    return bool(0 < log.allowed.sum() <= 3 * len(recent) and log.allowed[recent].mean() < 0.98)
 
 
 def looks_whole(log: History, test: Queries) -> bool:

@@ -52,7 +52,7 @@ def load(folder: Path, settings: Settings, list_length: int, *, new: bool = Fals
         repeats = competition.ALLOWS_REPEATS and _choose_repeats(repeat_share(database), source.get("repeats"))
         log, ids = encode(database, repeats)
         test = Queries.of_table(ordered_views(database, "test_views"), log.catalogue)
-    mirror = getattr(competition, "CANDIDATES_ARE_ANSWERS", False) and looks_like_answers(log, test)
+    mirror = getattr(competition, "CANDIDATES_ARE_ANSWERS", False) and looks_like_answers(log)
     windows, length = cut_windows(log, ids, settings, mirror=mirror), competition.list_length(list_length)
     check_enough_candidates(test, windows[TEST].allowed, repeats, length)
     if log.allowed.any():
