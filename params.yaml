@@ -30,7 +30,7 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
     history_days: 120  # How far before a window retrievers look; null is everything.
     cut_sessions: true  # Keep the first 50-100% of a window's sessions, as the test does.
     max_training_queries: 25000
-    sample: 1.0  # Below 1, run on that share of all queries, for quick experiments.
+    sample: 1.0  # Below 1, train and validate on that share of the queries, for quick experiments.
 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
     popularity: {view_weight: 0.0}

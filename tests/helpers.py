@@ -47,12 +47,13 @@ def environment(**extra):
     return os.environ | identity | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | extra
 
 
-def run(folder, *command, fails=False, **extra):
+def run(folder, *command, fails=False, typed="", **extra):
     """Run a command as a user would, and return all that it printed."""
     done = subprocess.run(
         list(map(str, command)),
         cwd=folder,
         env=environment(**extra),
+        input=typed,
         text=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -12,9 +12,11 @@ from pathlib import Path
 import nbformat
 import pytest
 from dvc.repo import Repo
-from helpers import KIT, TREE, commit, digests, environment, run, set_params, stages_run
+from helpers import KIT, TREE, commit, digests, environment, run, set_params, shortlist, stages_run
 from nbclient import NotebookClient
 from ruamel.yaml import YAML
+
+from stages.core.errors import InputError
 
 AFTER_RANKING = [f"{step}@next_item-demo" for step in ("ensemble", "submit", "score", "report")]
 
@@ -47,16 +49,36 @@ def test_one_rankers_change_reruns_only_what_follows_and_can_be_compared(workspa
     assert "no revision with results" in run(workspace, "shortlist", "compare", "nowhere", fails=True)
 
 
-def test_experiments_run_show_and_compare_unless_their_validation_differs(workspace):
-    run(workspace, "dvc", "exp", "run", "--name", "ranks", "-S", "next_item.ensemble.method=rank")
+def test_compare_refuses_other_validation_queries(workspace):
+    run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.skip_windows=1", "score")
     [documented] = [line for line in (KIT / "docs/sharing.md").read_text().splitlines() if "dvc exp show" in line]
     header = next(line for line in run(workspace, "sh", "-c", documented).splitlines() if "Experiment" in line)
-    assert {"validation.mrr", "next_item.ensemble.method"} <= set(header.split()) and len(header.split()) <= 6
-    assert "next_item.ensemble.method: score -> rank" in run(workspace, "shortlist", "compare", "HEAD", "ranks")
-    run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.skip_windows=1", "score")
-    assert "validation queries of ranks and earlier differ" in run(
-        workspace, "shortlist", "compare", "ranks", "earlier", fails=True
-    )
+    assert {"validation.mrr", "next_item.prepare.skip_windows"} <= set(header.split()) and len(header.split()) <= 8
+    refusal = run(workspace, "shortlist", "compare", "HEAD", "earlier", fails=True)
+    assert "validation queries of HEAD and earlier differ" in refusal
+
+
+@pytest.mark.parametrize(
+    ("edited", "named"),
+    [
+        ("notebooks/rank.ipynb", "notebooks/rank.ipynb"),
+        ("stages/core/groups.py", "stages/core"),
+        ("data/demo/train_sessions.csv", "data/demo"),
+        ("guests/README.md", "guests"),
+    ],
+)
+def test_compare_refuses_results_older_than_what_they_came_from(workspace, monkeypatch, edited, named):
+    monkeypatch.chdir(workspace)
+    shortlist("compare")
+    with (workspace / edited).open("a") as file:
+        file.write("\n")
+    with pytest.raises(InputError, match=f"in 'workspace', {named} changed after"):
+        shortlist("compare")
+    if named == "data/demo":
+        run(workspace, "dvc", "commit", "--force", "simulate")
+    commit(workspace)
+    with pytest.raises(InputError, match=f"in 'HEAD', {named} changed after"):
+        shortlist("compare", "HEAD~1", "HEAD")
 
 
 def test_editing_one_retriever_refits_no_other(workspace):

@@ -5,9 +5,12 @@ import site
 import sys
 import venv
 import zipfile
+from importlib import metadata
 
 import pytest
 from helpers import KIT, SMALL, commit, run, set_params, stages_run
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 TINY = SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"], "next_item.use.trees": ["one"]}
 
@@ -59,3 +62,28 @@ def test_run_in_a_zip_download_where_git_knows_nobody(download):
     assert (download / "reports/demo/index.html").exists()
     assert "up to date" in run(download, *nobody.split())
     assert "validation.mrr" in run(download, "sh", "run", "dvc", "metrics", "diff")
+
+
+def test_run_names_the_python_it_needs_and_replaces_an_environment_of_another(download):
+    (other := download / ".venv/bin/python").parent.mkdir(parents=True)
+    other.write_text(f"""#!/bin/sh\nexec {sys.executable} -c "import sys; sys.version_info = (3, 14, 0); $2"\n""")
+    other.chmod(0o755)
+    assert "needs Python 3.11, 3.12 or 3.13" in run(download, "sh", "run", "true", fails=True, PYTHON=str(other))
+    # Without an index the install stops at once, but only after the environment is made.
+    run(download, "sh", "run", "true", fails=True, PIP_NO_INDEX="1")
+    assert run(download, other, "--version").split()[1] < "3.14" and (download / ".venv/pyvenv.cfg").exists()
+
+
+def test_everything_installed_is_pinned():
+    pins = {canonicalize_name(line.partition("==")[0]) for line in (KIT / "constraints.txt").read_text().splitlines()}
+    waiting, needed = [Requirement("shortlist[test]")], set()
+    while waiting:
+        own = waiting.pop()
+        if (key := (canonicalize_name(own.name), *sorted(own.extras))) not in needed:
+            needed.add(key)
+            for line in map(Requirement, metadata.requires(own.name) or ()):
+                if not line.marker or any(line.marker.evaluate({"extra": extra}) for extra in ("", *own.extras)):
+                    waiting.append(line)
+    # PyPI's PyTorch pins its own CUDA libraries.
+    loose = {name for name, *_ in needed if not name.startswith(("nvidia-", "cuda-", "triton"))} - pins
+    assert loose == {"shortlist"}

@@ -1,16 +1,19 @@
 """The next-item steps together: windows, leaks, independence and oddities."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import (
+    KIT,
     TREE,
     digests,
     history_of,
     make_slates,
     place,
+    planted_slates,
     read,
     rewrite,
     run_steps,
@@ -19,14 +22,19 @@ from helpers import (
     shortlist,
 )
 
+from stages.commands.recommend import recommend_frame
 from stages.core.errors import InputError
 from stages.core.folders import Folders
-from stages.core.lists import text
+from stages.core.lists import Lists, text, writing
+from stages.core.settings import rankers_in_use
 from stages.core.slates import Slates
+from stages.ensemble.step import make_ensemble
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST, History
 from stages.prepare.next_item.windows import Settings, cut_like_test, cut_windows
 from stages.prepare.settings import DAY
+from stages.rank.shared.step import rank
+from stages.report.step import report
 
 SPLITS = ("leaderboard", "final")
 WITH_NETWORKS = {
@@ -44,7 +52,7 @@ def numbered_log(count=1000):
 
 
 def test_windows_follow_their_histories_and_list_all_their_purchases():
-    windows = cut_windows(*numbered_log(), Settings(windows=2, window_share=0.2, sample=0.5))
+    windows = cut_windows(*numbered_log(), Settings(windows=2, window_share=0.2, sample=0.5), mirror=True)
     assert [window.history for window in windows.values()] == [slice(0, 800), slice(0, 600), slice(0, 1000)]
     latest, older = windows["window1"], windows["window2"]
     assert list(np.flatnonzero(latest.allowed)) == list(range(800, 1000))
@@ -194,12 +202,14 @@ def test_features_on_worked_values_and_planted_dwell_and_attributes(bench, fashi
     ).answered()
     alone = {row["feature"]: row["MRR alone"] for row in learnt.summary()}
     assert alone["agreement_by_dwell"] > alone["jaccard_first_view"] > alone["attribute_count"]
+    # The same for every item, so no better than a random order.
+    assert alone["weekday"] == pytest.approx(np.mean([np.mean(1 / np.arange(1, n + 1)) for n in learnt.groups.sizes]))
 
 
-def test_sample_runs_on_a_share_of_the_queries(bench, fashion):
+def test_sample_thins_the_windows_and_leaves_the_test_whole(bench, fashion):
     set_params(bench, {"next_item.prepare.sample": 0.5})
     prepared = step.load_with_params(fashion)
-    assert 250 < len(prepared.test) < 350 and 200 < len(prepared.windows["window1"].queries) < 300
+    assert len(prepared.test) == 600 and 200 < len(prepared.windows["window1"].queries) < 300
 
 
 def test_the_thesis_preset_has_its_33_features_and_ten_retrievers(bench, fashion):
@@ -212,3 +222,56 @@ def test_the_thesis_preset_has_its_33_features_and_ten_retrievers(bench, fashion
     assert len(Slates.read(Folders.of("shop").shards("test")[0]).names) == 33
     assert len(metrics["models"]) == 12 and metrics["candidates"]["final"]["size"] > 150
     shortlist("check", "--data", "shop")
+
+
+def test_without_a_refit_the_validation_model_scores_the_test(bench, fashion):
+    set_params(bench, {"next_item.use.trees": ["one"]})
+    make_slates(place(fashion, "shop").name)
+    model, rows = Folders.of("shop").ranker("trees", "one"), {}
+    for refit in (True, False):
+        set_params(bench, {"next_item.refit": refit})
+        rows[refit] = rank("next_item", "shop", "trees", "one")["rows"]
+        assert (digests(model / "test") != digests(model / "validation")) == refit
+    assert rows[False] < 0.7 * rows[True]
+
+
+def test_no_validation_query_has_a_say_in_its_own_weights(bench):
+    folders, random, names = Folders.of("noise"), np.random.default_rng(0), [f"m{n}" for n in range(12)]
+    set_params(bench, {"shown_list.use.trees": names})
+    slates = planted_slates(200, 0)
+    for name in names:
+        for part in ("validation", "test"):
+            with writing(folders.scores / name / f"{part}.parquet") as writer:
+                writer.write(
+                    slates.lists.scored(np.random.default_rng(names.index(name)).normal(size=len(slates.labels)))
+                )
+
+    def lists_given(answers):
+        folders.queries("validation").parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame({"query_id": slates.lists.query_ids, "answer": answers.astype(str)}).to_parquet(
+            folders.queries("validation")
+        )
+        make_ensemble("shown_list", "noise")
+        return [Lists.read(folders.ensemble / f"{part}.parquet") for part in ("validation", "test")]
+
+    answers, own = random.integers(slates.groups.sizes), np.arange(200) % 5 == 0
+    before, after = lists_given(answers), lists_given(np.where(own, (answers + 1) % slates.groups.sizes, answers))
+
+    def same(part, queries):
+        return before[part].take(np.flatnonzero(queries)).item_ids == after[part].take(np.flatnonzero(queries)).item_ids
+
+    assert same(0, own) and not same(0, ~own) and not same(1, own)
+
+
+def test_the_shipped_default_runs_end_to_end(bench, fashion, hotels):
+    shutil.copy(KIT / "params.yaml", bench)
+    for source, alone in ((fashion, "popularity"), (hotels, "shown_order")):
+        metrics = run_steps(place(source, source.name).name)
+        task = "next_item" if source == fashion else "shown_list"
+        assert set(report(task, source.name).index) > set(rankers_in_use(task))
+        assert metrics["final"]["mrr"] > metrics["models"][alone]["final"]["mrr"]
+        assert (
+            recommend_frame(max(source.glob("test*.csv")), source.name)
+            .astype(str)
+            .equals(read(max(Path("submissions", source.name).iterdir())))
+        )

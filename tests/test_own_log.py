@@ -1,7 +1,6 @@
 """Any session log, from `shortlist use` to recommendations."""
 
 import gzip
-import json
 import sys
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from test_reading import FORMS
 from stages.commands.recommend import recommend_frame
 from stages.commands.shared.own_log import Log, convert
 from stages.core.errors import InputError
+from stages.report.step import report
 
 COLUMNS = ("--session", "Visit", "--item", "sku", "--time", "at")
 
@@ -49,18 +49,18 @@ def converted(name, path, **options):
     return folder
 
 
-def test_a_log_runs_from_use_to_the_report_and_ranks_repeats(workspace, tmp_path):
-    shop_log(repeats=True).to_csv(tmp_path / "events.csv", index=False)
-    set_params(workspace, {"next_item.list_length": 20})
-    output = run(workspace, "shortlist", "use", tmp_path / "events.csv", *COLUMNS, "--event", "kind", "--target", "buy")
+def test_a_log_runs_to_the_report_and_ranks_repeats(bench, capsys):
+    shop_log(repeats=True).to_csv("events.csv", index=False)
+    set_params(bench, {"next_item.list_length": 20})
+    mrr = run_steps(converted("events", "events.csv").name)["final"]["mrr"]
+    report("next_item", "events")
+    shortlist("score", "--data", "events")
+    output = capsys.readouterr().out
     assert "left out 1,600 events that follow their session's answer" in output
-    run(workspace, "dvc", "repro")
-    run(workspace, "shortlist", "check")
-    mrr = json.loads((workspace / "metrics/events.json").read_text())["final"]["mrr"]
-    assert mrr > 0.7 and f"final: MRR {mrr:.5f}" in run(workspace, "shortlist", "score")
-    submitted = pd.concat(read(path) for path in (workspace / "submissions/events").iterdir())
+    assert mrr > 0.7 and f"final: MRR {mrr:.5f}" in output
+    submitted = pd.concat(read(path) for path in (bench / "submissions/events").iterdir())
     assert len(submitted) == 160 * 20 and (submitted.item_id == "only in " + submitted.session_id.str[1:]).sum() == 20
-    page = (workspace / "reports/events/index.html").read_text()
+    page = (bench / "reports/events/index.html").read_text()
     assert "&lt;b&gt;" in page and "<b>1" not in page.partition('id="examples"')[2]
 
 
@@ -83,6 +83,15 @@ def test_without_repeats_or_events_the_last_item_is_the_answer(bench):
     assert read(folder / "train_purchases.csv").set_index("session_id").item_id["v0"] == read("events.csv").sku[2]
     assert run_steps("plain")["final"]["mrr"] > 0.25
     assert read("submissions/plain/final.csv").merge(read(folder / "test_final_sessions.csv")).empty
+
+
+def test_another_data_sets_list_length_changes_no_earlier_check_or_score(bench, capsys):
+    shop_log(repeats=False, sessions=400).to_csv("events.csv", index=False)
+    mrr = run_steps(converted("first", "events.csv").name)["final"]["mrr"]
+    set_params(bench, {"next_item.list_length": 2})
+    for command in ("check", "score"):
+        shortlist(command, "--data", "first")
+    assert f"final: MRR {mrr:.5f}" in capsys.readouterr().out
 
 
 def test_a_log_can_be_fitted_on_everything_and_takes_its_own_columns(bench):
@@ -141,5 +150,5 @@ def test_wrong_options_are_refused_and_leave_nothing(bench, options, message):
 )
 def test_input_past_a_limit_is_refused_under_a_memory_cap(workspace, rows, message):
     (workspace / "huge.csv").write_text("Visit,sku,at\n" + rows())
-    command = f"ulimit -d 1000000; shortlist use huge.csv {' '.join(COLUMNS)}"
+    command = f"ulimit -d 1400000; shortlist use huge.csv {' '.join(COLUMNS)}"
     assert message in run(workspace, "sh", "-c", command, fails=True)

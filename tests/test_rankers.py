@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
 import pytest
 import scipy.stats
@@ -17,6 +18,7 @@ from stages.rank.networks.shared.network import Encoded, loss
 from stages.rank.networks.shared.spill import Spilled
 from stages.rank.shared.interface import Bag, Lesson, parse_ranker
 from stages.rank.shared.training import Rows
+from stages.rank.trees import lightgbm as lightgbm_ranker
 
 KINDS = [(group, kind) for group in GROUPS for kind in plugins.names(f"stages.rank.{group}")]
 NEW = planted_slates(300, 9)
@@ -70,6 +72,24 @@ def test_early_stopping_keeps_the_round_with_the_best_mrr(group, kind, shards):
         held.mrr(fit(group, kind, shards, rounds=rounds).predict(held))
     )
     assert held.mrr(stopped.predict(held)) >= held.mrr(fit(group, kind, shards, rounds=rounds + 1).predict(held)) - 1e-9
+
+
+@pytest.mark.parametrize("objective", ["pointwise", "listwise"])
+@pytest.mark.parametrize("kind", plugins.names("stages.rank.trees"))
+def test_a_handful_of_rows_gives_a_model(kind, objective, tmp_path):
+    planted_slates(20, 0).write(shard := tmp_path / "shard.parquet")
+    assert np.isfinite(fit("trees", kind, (shard,), objective=objective).predict(NEW)).all()
+
+
+@pytest.mark.parametrize(
+    "options", [{"categorical_column": "2,3"}, {"zero_as_missing": True}, {"linear_tree": True}], ids=str
+)
+def test_lightgbm_scores_are_the_librarys_whatever_its_trees_hold(options):
+    values = np.where(np.isin(np.arange(4), 2)[:, None], NEW.values % 5, NEW.values)
+    data = lightgbm.Dataset(values.T, values[2] % 2 + values[1], params=options | {"min_data_per_group": 5})
+    booster = lightgbm.train(options | {"verbosity": -1, "num_threads": 1, "min_data_per_group": 5}, data, 10)
+    scores = lightgbm_ranker.Ranker(booster.model_to_string()).predict(replace(NEW, values=values))
+    np.testing.assert_allclose(scores, booster.predict(values.T, raw_score=True), atol=1e-9)
 
 
 def test_lightgbm_row_bagging_takes_effect(shards):

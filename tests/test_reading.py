@@ -21,6 +21,7 @@ from stages.prepare.shown_list import step as shown_list
 from stages.read.database import connect
 from stages.read.tables import load
 
+LONG = "a,b\n" + "1,2\n" * 30_000
 TIMED = KIT.parent / "shared" / "data" / "dressipi-200-timed"
 
 
@@ -52,6 +53,7 @@ FORMS = {
     "title": lambda rows: "Exported data\n\n" + rows.to_csv(index=False),
     "padded title": lambda rows: "Exported data" + "," * (rows.shape[1] - 1) + "\n" + rows.to_csv(index=False),
     "decimal ids": lambda rows: with_decimal_ids(rows).to_csv(index=False),
+    "trailing separators": lambda rows: rows.to_csv(index=False).replace("\n", ",\n").replace(",\n", "\n", 1),
     "shuffled": lambda rows: rows.sample(frac=1, random_state=0).to_csv(index=False),
 }
 
@@ -83,6 +85,14 @@ def test_every_file_saved_another_way_reads_the_same(bench, request, data, form)
     for path in place(clean, "saved").glob("*.csv"):
         path.write_text(FORMS[form](read(path)), newline="")
     assert everything_read(Path("data/saved")) == everything_read(clean)
+
+
+@pytest.mark.parametrize("data", ["fashion", "hotels"])
+def test_logs_exported_twice_read_as_once(bench, request, data):
+    clean = request.getfixturevalue(data)
+    for path in place(clean, "twice").glob("t*.csv"):
+        rewrite(path, lambda rows: pd.concat([rows, rows]))
+    assert everything_read(Path("data/twice")) == everything_read(clean)
 
 
 def column(tmp_path, kind, *values):
@@ -150,8 +160,16 @@ def test_ambiguous_or_lost_values_are_refused(tmp_path, kind, values, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a,b\n1,2\n3,4,5\n", "row 3: has more values"), ("a,b\n" + "1,2\n" * 30_000 + '3,"4\n5,6\n', "close its quote")],
-    ids=["separator", "quote"],
+    [
+        ("a,b\n1,2\n3,4,5\n", "row 3: has more values"),
+        (LONG + "3,4,5\n6,7\n", "row 30002: has more values"),
+        (LONG + "3,4,,,5\n6,7\n", "row 30002: has more values"),
+        (LONG + "8,\n3,4,\n6,7\n", "row 30003: has more values"),
+        (LONG + '3,"4\n5,6\n', "row 30002: .*close its quote"),
+        (LONG + '3,"4\n5,6\n7,"8 inches\n9,9\n', "row 30002: .*close its quote"),
+        (LONG + "3", "row 30002: .*cut short"),
+    ],
+    ids=["separator", "late separator", "late separators", "before a blank", "quote", "two quotes", "cut"],
 )
 def test_a_stray_separator_or_quote_loses_no_row(tmp_path, text, message):
     (path := tmp_path / "file.csv").write_text(text)
@@ -200,7 +218,7 @@ def to_the_minute(rows):
         (
             "fashion",
             "train_purchases.csv",
-            changed(lambda rows: pd.concat([rows, rows.head(1)])),
+            changed(lambda rows: pd.concat([rows, rows.head(1).assign(item_id="1")])),
             "more than one purchase",
         ),
         (
@@ -256,8 +274,11 @@ def test_a_test_period_before_training_is_refused(bench, fashion):
 
 def test_purchases_need_no_date(bench, fashion):
     rewrite(place(fashion, "undated") / "train_purchases.csv", lambda rows: rows.drop(columns="date"))
-    undated, dated = (next_item.load_with_params(folder).log for folder in (Path("data/undated"), fashion))
-    assert np.array_equal(undated.sessions.items, dated.sessions.items)
+    undated, dated = (
+        prepared.log.sessions.take(np.argsort(prepared.session_ids))
+        for prepared in map(next_item.load_with_params, (Path("data/undated"), fashion))
+    )
+    assert np.array_equal(undated.items, dated.items)
 
 
 @pytest.mark.parametrize("packing", ["zip", "gztar", "folder"])

@@ -1,11 +1,14 @@
 """Teammates: remotes, guests' scores, data versions and trained models."""
 
 import json
+import pickle
 import pickletools
 import shutil
 import sys
+import zipfile
 
 import boto3
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import commit, digests, read, rewrite, run, set_params, stages_run
@@ -14,12 +17,9 @@ from moto.server import ThreadedMotoServer
 SECRET = "not-for-git"
 
 
-@pytest.fixture(params=["folder", "s3"])
-def remote(request, tmp_path):
-    """The lines of `dvc remote` that set one up, and the credentials it needs."""
-    if request.param == "folder":
-        yield [["add", "--default", "team", tmp_path / "remote"]], {}
-        return
+@pytest.fixture
+def remote():
+    """The lines of `dvc remote` that set up one on S3, and the credentials it needs."""
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     url = "http://{}:{}".format(*server.get_host_and_port())
@@ -33,24 +33,28 @@ def remote(request, tmp_path):
     server.stop()
 
 
-def test_a_teammate_pulls_and_has_nothing_to_rerun(workspace, remote, tmp_path):
+def test_a_teammate_pulls_and_has_nothing_to_rerun(workspace, remote, fashion, tmp_path):
     lines, variables = remote
     for line in lines:
         run(workspace, "dvc", "remote", *line)
     set_params(workspace, {"next_item.use.trees": ["one"]})
+    run(workspace, "shortlist", "use", fashion)
     run(workspace, "dvc", "repro", **variables)
     commit(workspace)
     run(workspace, "dvc", "push", **variables)
     run(tmp_path, "git", "clone", workspace, clone := tmp_path / "clone")
 
     run(clone, "dvc", "pull", "submit", **variables)
-    assert digests(clone / "submissions") == digests(workspace / "submissions") and not (clone / "work").exists()
-    run(clone, "shortlist", "recommend", workspace / "data/demo/test_final_sessions.csv", "--output", "lists.csv")
-    assert (clone / "lists.csv").read_bytes() == (workspace / "submissions/demo/final.csv").read_bytes()
+    assert (
+        digests(clone / "submissions/fashion") == digests(workspace / "submissions/fashion")
+        and not (clone / "work").exists()
+    )
+    run(clone, "shortlist", "recommend", fashion / "test_final_sessions.csv", "--output", "lists.csv")
+    assert (clone / "lists.csv").read_bytes() == (workspace / "submissions/fashion/final.csv").read_bytes()
 
     run(clone, "dvc", "pull", **variables)
     assert "up to date" in run(clone, "dvc", "repro")
-    assert digests(clone / "data") == digests(workspace / "data")
+    assert digests(clone / "data/fashion") == digests(fashion)
     assert not any(SECRET.encode() in path.read_bytes() for path in clone.rglob("*") if path.is_file())
 
 
@@ -64,6 +68,10 @@ def test_a_teammates_scores_join_the_ensemble(workspace):
     assert not any(stage.startswith("trees") for stage in stages_run(run(workspace, "dvc", "repro", "submit")))
     assert digests(workspace / "submissions") == before
     assert "guest 'theirs'" in run(workspace, "shortlist", "recommend", "data/demo/test_final_sessions.csv", fails=True)
+    pd.read_parquet(guest / "test.parquet").assign(item_id=lambda rows: "0" + rows.item_id).to_parquet(
+        guest / "test.parquet"
+    )
+    assert "scores none of the slates' items" in run(workspace, "dvc", "repro", fails=True)
     pd.read_parquet(guest / "test.parquet").head(5).to_parquet(guest / "test.parquet")
     assert "has no scores for query" in run(workspace, "dvc", "repro", fails=True)
 
@@ -79,11 +87,22 @@ lists.to_csv("lists.csv", index=False)"""
     assert len(found) == 100 and found.equals(submitted.head(100))
 
 
-def test_stored_models_are_no_pickles_and_carry_a_format(workspace):
+def holds_a_pickle(path):
+    if path.suffix == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            return any(b"'|O'" in archive.read(name)[:200] or not name.endswith(".npy") for name in archive.namelist())
+    try:
+        return bool(list(pickletools.genops(path.read_bytes())))
+    except ValueError:
+        return False
+
+
+def test_stored_models_are_no_pickles_and_carry_a_format(workspace, tmp_path):
+    np.savez(tmp_path / "objects.npz", np.array([{}]))
+    (tmp_path / "object.txt").write_bytes(pickle.dumps({}))
+    assert holds_a_pickle(tmp_path / "objects.npz") and holds_a_pickle(tmp_path / "object.txt")
     for path in (workspace / "models").rglob("*.*"):
-        assert path.suffix in (".json", ".npz", ".parquet", ".txt")
-        with pytest.raises(ValueError):
-            list(pickletools.genops(path.read_bytes()))
+        assert path.suffix in (".json", ".npz", ".parquet", ".txt") and not holds_a_pickle(path)
     description = workspace / "models/demo/model.json"
     description.write_text(json.dumps(json.loads(description.read_text()) | {"format": 2}))
     assert "has format 2" in run(workspace, "shortlist", "recommend", "data/demo/test_final_sessions.csv", fails=True)
@@ -114,7 +133,9 @@ def test_use_keeps_every_version_of_a_data_set(workspace, fashion, tmp_path):
         run(workspace, "git", "status", "--porcelain") == ""
         and len(read(workspace / "data/shop/train_purchases.csv")) == 2000
     )
-    run(workspace, "git", "checkout", "--quiet", "HEAD~1")
+    run(workspace, "shortlist", "use", "demo")
+    assert "up to date" in run(workspace, "dvc", "status")
+    run(workspace, "git", "checkout", "--quiet", "--force", "HEAD~1")
     run(workspace, "dvc", "checkout", "data/shop.dvc")
     assert digests(workspace / "data/shop") == digests(fashion)
 

@@ -15,6 +15,7 @@ from stages.core.settings import param
 from stages.features.shown_list.batch import FAMILIES
 from stages.prepare.shown_list import step
 from stages.prepare.shown_list.split import LATE, TEST, TRAIN, VALIDATION, Settings
+from stages.rank.shared.interface import Bag
 from stages.report.step import report
 from stages.simulate import Settings as Simulation
 from stages.simulate import simulate
@@ -249,3 +250,45 @@ def test_the_layer6_preset_yields_the_papers_tables_and_recommends_as_it_submits
     users = submitted.user_id[::5]
     found = recommend_frame(sessions[sessions.user_id.isin(users)], "paper")
     assert found.to_numpy().tolist() == submitted[submitted.user_id.isin(users)].to_numpy().tolist()
+
+
+def test_new_sessions_get_the_features_that_they_would_have_in_the_test_file(bench, hotels):
+    """Some users are new, some sessions go on from where the stored ledger ends, and the rest are in it."""
+    set_params(bench, {"shown_list.prepare.learn_from_test": False})
+    expected, sessions = features(place(hotels, "whole").name, ["test"]), read(hotels / "test.csv")
+    kept = sessions.user_id.isin(sessions.user_id.unique()[::3])
+    begun = sessions.user_id.isin(sessions.user_id.unique()[1::3]) & (sessions.step.astype(int) < 4)
+    begun &= sessions.timestamp < sessions.timestamp.where(sessions.step == "4").groupby(sessions.user_id).transform(
+        "first"
+    )
+    sessions[kept | begun].to_csv(place(hotels, "part") / "test.csv", index=False)
+    for name in ("validation.csv", "confirmation.csv"):
+        Path("data/part", name).unlink()
+    run_steps("part")
+
+    found, predict = [], Bag.predict
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Bag, "predict", lambda bag, slates: found.append(slates) or predict(bag, slates))
+        recommend_frame(sessions, "part")
+    [slates] = found
+    served = slates.lists.table().to_pandas().assign(**dict(zip(slates.names, slates.values, strict=True)))
+    served = served.set_index(["query_id", "item_id"]).sort_index()[slates.names]
+    assert served.user_item_actions.any() and served.user_clickouts.any() and served.global_clicks_last_hour.any()
+    pd.testing.assert_frame_equal(served, expected[slates.names], rtol=1e-3, atol=1e-3)
+
+
+def test_a_list_is_cold_if_any_of_its_items_is_new(hotels):
+    fewest = features(place(hotels, "plain").name, ["validation"]).global_times_shown.groupby("query_id").min()
+    cold = pd.read_parquet(Folders.of("plain").queries("validation")).set_index("query_id").cold.sort_index()
+    assert list(cold) == list(fewest == 0) and 0 < cold.mean() < 1
+
+
+def test_no_id_orders_the_events_of_one_moment(hotels):
+    def tie(rows):
+        images = rows[rows.action_type == "interaction item image"].drop_duplicates("session_id")
+        return pd.concat([rows, images.assign(reference="1")])
+
+    rewrite(place(hotels, "tied") / "train.csv", tie)
+    events = step.load(Path("data/tied"), Settings()).events.to_pandas()
+    first = events.drop_duplicates(["session", "time", "step"])
+    assert (first.item == 1).sum() / (events.item == 1).sum() == pytest.approx(0.5, abs=0.1)

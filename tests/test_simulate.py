@@ -11,7 +11,9 @@ def test_fashion_sessions_have_the_published_shape(tmp_path):
     views = pd.read_csv(tmp_path / "data/train_sessions.csv", parse_dates=["date"], date_format="ISO8601")
     sessions = views.sort_values("date").groupby("session_id")
     sizes, gaps = sessions.size(), sessions.date.diff().dt.total_seconds()
-    assert len(sizes) == 200_000 and not sessions.date.is_monotonic_decreasing.all()
+    assert len(sizes) == 200_000
+    # As in the official files, a session's rows are not in time order.
+    assert views.groupby("session_id").date.is_monotonic_increasing[sizes >= 5].mean() < 0.05
     assert [sizes.mean(), (sizes == 1).mean(), sizes.quantile(0.9)] == pytest.approx([4.75, 0.31, 11], rel=0.1)
     assert (sessions.item_id.nunique() < sizes).mean() == pytest.approx(0.31, abs=0.05)
     assert list(gaps.quantile([0.1, 0.5, 0.9])) == pytest.approx([12, 45, 300], rel=0.25)

@@ -1,5 +1,6 @@
 """`shortlist check` and `shortlist score` on anyone's submission."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -50,6 +51,15 @@ def test_a_submission_saved_another_way_is_valid_and_scores_the_same(bench, rank
     assert "final: MRR 0.50000, hit rate 1.00000, 300 sessions\n" in capsys.readouterr().out
 
 
+def test_scoring_needs_only_the_labels_and_remarks_on_ids_that_match_none(bench, ranked, fashion, capsys):
+    Path("labels").mkdir()
+    shutil.copy(fashion / "test_final_purchases.csv", "labels")
+    judge("score", ranked, "labels")
+    assert "final: MRR 0.50000, hit rate 1.00000, 300 sessions\n" in capsys.readouterr().out
+    judge("score", ranked.assign(item_id="0" + ranked.item_id), "labels")
+    assert "check how the ids are written" in capsys.readouterr().out
+
+
 def test_a_missing_session_scores_zero(bench, ranked, fashion, capsys):
     judge("score", ranked.head(100 * 150), fashion)
     assert "MRR 0.25000, hit rate 0.50000, 300 sessions, 150 of them missing" in capsys.readouterr().out
@@ -76,12 +86,11 @@ def test_check_catches_a_broken_2022_submission(bench, ranked, fashion, damage, 
         judge("check", damage(ranked), fashion)
 
 
-def test_check_catches_a_viewed_item_and_swapped_files(bench, ranked, fashion):
+def test_check_allows_a_viewed_item_and_catches_swapped_files(bench, ranked, fashion):
     views = read(fashion / "test_final_sessions.csv").merge(read(fashion / "candidate_items.csv")).iloc[0]
     rows = ranked.copy()
     rows.loc[(rows.session_id == views.session_id).idxmax(), "item_id"] = views.item_id
-    with pytest.raises(InputError, match="already viewed"):
-        judge("check", rows, fashion)
+    judge("check", rows, fashion)
     with pytest.raises(InputError, match="swapped"):
         judge("check", ranked, fashion, "leaderboard.csv")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import optuna
 import pytest
-from helpers import KIT, environment, make_slates, place, set_params
+from helpers import KIT, environment, make_slates, place, run, set_params
 
 from stages.core.errors import InputError
 from stages.core.folders import Folders
@@ -25,7 +25,7 @@ def test_a_search_prunes_resumes_and_starts_anew_on_other_data(bench):
 
     def evaluate(settings, share):
         calls.append((settings.num_leaves, share))
-        if len(calls) == 9:
+        if len(calls) == 10:
             raise KeyboardInterrupt
         return -abs(settings.num_leaves - 20)
 
@@ -34,12 +34,56 @@ def test_a_search_prunes_resumes_and_starts_anew_on_other_data(bench):
         tuned("model", searching(20), evaluate, [data])
     best = tuned("model", searching(20), evaluate, [data])
     started, finished = ([leaves for leaves, share in calls if share == own] for own in (0.25, 1))
-    assert len(started) == 21 and len(finished) < 20
+    assert len(started) == 21 and len(finished) < 21
     assert abs(best.num_leaves - 20) == min(abs(leaves - 20) for leaves in finished)
     data.write_text("two")
     count = len(calls)
     tuned("model", searching(2), evaluate, [data])
-    assert len(calls) == count + 4
+    assert len(calls) == count + 5
+
+
+def test_an_interrupted_or_killed_search_ends_as_an_unbroken_one(bench):
+    script = """import os, sys, test_tuning as own
+def evaluate(settings, share, calls=[]):
+    calls.append(share)
+    if len(calls) == int(sys.argv[2]):
+        os._exit(1) if len(calls) % 2 else sys.exit(1)
+    return -abs(settings.num_leaves - 40) - settings.learning_rate
+print(own.tuned(sys.argv[1], own.searching(14), evaluate, []))"""
+
+    def search(name, calls):
+        paths = f"{KIT}:{KIT / 'tests'}"
+        return run(bench, sys.executable, "-c", script, name, calls, fails=calls > 0, PYTHONPATH=paths).splitlines()[-1]
+
+    for calls in (6, 5):
+        search("broken", calls)
+    assert search("broken", 0) == search("whole", 0)
+
+
+def test_the_configured_values_stay_unless_beaten_and_a_failing_trial_is_skipped(bench, capsys):
+    def evaluate(settings, share):
+        if 30 < settings.num_leaves < 100:
+            raise ValueError("too many leaves")
+        return settings.num_leaves
+
+    assert 2 < tuned("model", searching(8).model_copy(update={"num_leaves": 2}), evaluate, []).num_leaves <= 30
+    assert "failed with ValueError: too many leaves" in capsys.readouterr().out
+    assert tuned("model", searching(8).model_copy(update={"num_leaves": 100}), evaluate, []).num_leaves == 100
+
+
+def test_an_edit_to_shared_code_starts_a_new_study(workspace):
+    set_params(workspace, {"next_item.trees.one.tune": {"trials": 1, "space": SPACE}, "next_item.trees.one.rounds": 2})
+    for edited in ("README.md", "stages/rank/shared/training.py", "stages/core/groups.py"):
+        with (workspace / edited).open("a") as file:
+            file.write("# Edited.\n")
+        script = "from stages.rank.shared.step import rank; rank('next_item', 'demo', 'trees', 'one')"
+        assert "trial 1 of 1" in run(workspace, sys.executable, "-c", script)
+
+
+def test_a_missing_driver_is_named(bench, monkeypatch):
+    monkeypatch.setenv("SHORTLIST_OPTUNA_URL", "postgresql+pg8000://me:secret@127.0.0.1/studies")
+    with pytest.raises(InputError, match="needs the driver 'pg8000'"):
+        tuned("model", searching(1), lambda *_: 0, [])
 
 
 def test_the_best_values_are_used_and_saved(bench, fashion):
@@ -52,6 +96,7 @@ def test_the_best_values_are_used_and_saved(bench, fashion):
             },
             "next_item.retrievers.content.neighbours": 1,
             "next_item.trees.one.tune": {"trials": 3, "queries": 150, "space": {"num_leaves": {"low": 3, "high": 6}}},
+            "next_item.trees.one.num_leaves": 2,
         },
     )
     make_slates(place(fashion, "shop").name)

@@ -11,6 +11,7 @@ KIT = (
     "dvc.yaml",
     "params.yaml",
     "README.md",
+    "CHANGELOG.md",
     ".gitignore",
     ".gitattributes",
     ".dvcignore",

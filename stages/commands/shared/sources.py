@@ -120,7 +120,7 @@ def unpack(source: Path, target: Path, encoding: str | None = None) -> None:
     competitions.recognise(origins, source)
 
 
-def _as_counted(path: Path) -> list[str | int]:
+def _as_counted(path: PurePosixPath) -> list[str | int]:
     """Sorts part 2 before part 10."""
     return [int(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"(\d+)", str(path)))]
 
@@ -129,22 +129,20 @@ def parts_of(source: Path, scratch: Path, encoding: str | None = None, other: Pa
     """The files of one table, given as a file, an archive or a folder that may also hold an `other` table."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
-    several, parts = source.is_dir() or _is_archive(source), []
+    several, found = source.is_dir() or _is_archive(source), dict[PurePosixPath, Path]()
 
     def place(member: str) -> Path | None:
-        own = source / member if source.is_dir() else source
-        if several and (re.search(_NOT_A_PART, str(_unpacked(member)).lower()) or own == other):
+        own, name = source / member if source.is_dir() else source, _unpacked(member)
+        if several and (re.search(_NOT_A_PART, str(name).lower()) or own == other):
             return None
-        if not (encoding or _is_archive(source) or own.suffix.lower() in _UNDO):
-            parts.append(own)
-            return None
-        if (copy := scratch / _unpacked(member)) in parts:
-            raise InputError(f"{source.name}: holds {member} twice; keep one")
-        parts.append(copy)
-        return copy
+        if name in found:
+            raise InputError(f"{source.name}: holds {name} twice; keep one")
+        copied = encoding or _is_archive(source) or own.suffix.lower() in _UNDO
+        found[name] = scratch / name if copied else own
+        return found[name] if copied else None
 
     _copy_all(source, place, encoding, archive=_is_archive(source))
-    parts = sorted((part for part in parts if part.stat().st_size or not several), key=_as_counted)
+    parts = [found[name] for name in sorted(found, key=_as_counted) if found[name].stat().st_size or not several]
     if not parts:
         raise InputError(f"{source}: holds no table")
     if len(parts) > 1:

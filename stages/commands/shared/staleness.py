@@ -28,15 +28,15 @@ def _folder_changed(repo: Repo, dep: Any) -> bool:
 
 def _changed_in_commit(repo: Repo, stages: list[Any]) -> Iterator[str]:
     outs = {out.def_path: out.hash_info for stage in stages for out in stage.outs}
-    for stage in stages:
-        for dep in (dep for dep in stage.deps if dep not in stage.params):
-            if not dep.hash_info or dep.def_path in outs:
-                changed = not dep.hash_info or dep.hash_info != outs[dep.def_path]
-            else:
-                changed = _folder_changed(repo, dep) if dep.hash_info.isdir else dep.exists and dep.changed_checksum()
-            if changed:
-                yield dep.def_path
-        yield from (dep.def_path for dep in stage.params if dep.workspace_status())
+    yield from (dep.def_path for stage in stages for dep in stage.params if dep.workspace_status())
+    deps = {(dep.def_path, dep.hash_info): dep for stage in stages for dep in stage.deps if dep not in stage.params}
+    for (path, recorded), dep in deps.items():
+        if not recorded or path in outs:
+            changed = not recorded or recorded != outs[path]
+        else:
+            changed = _folder_changed(repo, dep) if recorded.isdir else dep.exists and dep.changed_checksum()
+        if changed:
+            yield path
 
 
 def _is_unfetched(dep: Any) -> bool:
@@ -47,7 +47,7 @@ def _is_unfetched(dep: Any) -> bool:
 def _changed_in_workspace(stages: list[Any]) -> Iterator[str]:
     for stage in stages:
         yield from (dep.def_path for dep in stage.deps if not _is_unfetched(dep) and dep.workspace_status())
-        if stage.cmd_changed:
+        if stage.changed_stage():
             yield "dvc.yaml"
 
 

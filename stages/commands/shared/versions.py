@@ -27,7 +27,8 @@ def track(folder: Path) -> None:
 
 
 def _belongs(path: str, datasets: Collection[str]) -> bool:
-    return bool({*Path(path).parts[1:2]} & {*datasets})
+    """As `models/NAME` and `metrics/NAME.json` do."""
+    return any(part.partition(".")[0] in datasets for part in Path(path).parts[1:2])
 
 
 def keep_results(datasets: Collection[str]) -> None:
@@ -38,7 +39,10 @@ def keep_results(datasets: Collection[str]) -> None:
 
 
 def bring_back(paths: Collection[Path]) -> list[Path]:
-    """Restore those that are missing, from the cache or else the remote; return any that neither has."""
+    """Restore those that are missing, from git, DVC's cache or its remote; return any that none of them has."""
+    for path in paths:
+        if not path.exists():
+            call("git", "checkout", "--", str(path), check=False)
     for command in ("checkout", "pull"):
         if paths := [path for path in paths if not path.exists()]:
             call("dvc", command, "--allow-missing", *map(str, paths), check=False)
@@ -48,5 +52,5 @@ def bring_back(paths: Collection[Path]) -> list[Path]:
 def results_of(dataset: str) -> list[Path]:
     """The outputs that dvc.lock records for a data set in use."""
     with Repo() as repo:
-        recorded = [out.def_path for out in repo.index.outs if out.hash_info and out.use_cache]
+        recorded = [out.def_path for out in repo.index.outs if out.hash_info]
     return [Path(path) for path in recorded if _belongs(path, [dataset])]

@@ -1,0 +1,108 @@
+"""What holds for any next-item competition: its order, its candidate list and its submissions."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import history_of, place, read, rewrite, run_steps, set_params, shortlist
+
+from stages.competitions import dressipi
+from stages.core.errors import InputError
+from stages.core.groups import Groups
+from stages.prepare.next_item import step
+from stages.prepare.next_item.history import TEST
+from stages.prepare.next_item.likeness import looks_whole
+from stages.prepare.next_item.queries import Queries
+from stages.prepare.next_item.sessions import Sessions
+from stages.submit.step import submit
+
+
+def with_views(total, count):
+    return np.diff(np.linspace(0, total, count + 1).astype(int))
+
+
+@pytest.mark.parametrize(
+    ("training", "test", "whole"),
+    [
+        (with_views(4_743_820, 1_000_000), with_views(229_354 + 226_138, 100_000), True),
+        (np.append(with_views(160_000, 40_000), with_views(60_000, 10_000)), with_views(48_000, 10_000), True),
+        (np.append(with_views(160_000, 40_000), with_views(48_000, 10_000)), with_views(48_000, 10_000), False),
+    ],
+    ids=["the official counts", "long only lately", "already cut"],
+)
+def test_training_sessions_are_cut_unless_they_already_are(training, test, whole):
+    def sessions(sizes):
+        return Sessions(Groups.of_sizes(sizes), *np.zeros((2, sizes.sum()), np.int32), 1)
+
+    log = replace(history_of([[0, 0]], 1), sessions=sessions(training + 1), answered=np.ones(len(training), bool))
+    assert looks_whole(log, Queries(test, None, None, sessions(test), None)) == whole
+
+
+def test_only_a_list_of_answers_is_mirrored(bench, fashion, monkeypatch):
+    def mirrored(folder):
+        windows = step.load_with_params(folder).windows
+        return not np.array_equal(windows["window1"].allowed, windows[TEST].allowed)
+
+    assert mirrored(fashion)
+    catalogue, padded = (place(fashion, name) / "candidate_items.csv" for name in ("catalogue", "padded"))
+    rewrite(
+        catalogue,
+        lambda rows: pd.concat([rows, read(fashion / "train_purchases.csv").sort_values("date")[-500:]]).item_id,
+    )
+    rewrite(padded, lambda rows: pd.concat([rows, pd.DataFrame({"item_id": range(10**6, 10**6 + 20_000)})]))
+    assert not mirrored(catalogue.parent) and not mirrored(padded.parent)
+    monkeypatch.delattr(dressipi, "CANDIDATES_ARE_ANSWERS")
+    assert not mirrored(fashion)
+
+
+def test_no_id_orders_the_views_of_one_moment(bench, fashion):
+    for path in place(fashion, "tied").glob("*_sessions.csv"):
+        rewrite(path, lambda rows: rows.assign(date=rows.groupby("session_id").date.transform("min")))
+    prepared = step.load_with_params(Path("data/tied"))
+    for sessions in (prepared.test.sessions, prepared.log.sessions.where(~prepared.log.bought)):
+        assert (np.diff(sessions.items) > 0)[sessions.groups.from_end[:-1] > 1].mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_placeholders_are_no_items(bench, fashion):
+    junk = read(fashion / "train_sessions.csv").drop_duplicates("session_id").assign(item_id="NA")
+    rewrite(place(fashion, "junk") / "train_sessions.csv", lambda rows: pd.concat([rows, junk]))
+    assert (
+        step.load_with_params(Path("data/junk")).log.catalogue.ids == step.load_with_params(fashion).log.catalogue.ids
+    )
+
+
+def test_a_reader_that_gives_two_purchases_is_refused(bench, fashion, monkeypatch):
+    def read_twice(database, folder, read=dressipi.read):
+        read(database, folder)
+        database.execute("INSERT INTO purchases SELECT * REPLACE ('1' AS item_id) FROM purchases LIMIT 1")
+
+    monkeypatch.setattr(dressipi, "read", read_twice)
+    with pytest.raises(InputError, match="more than one purchase"):
+        step.load_with_params(fashion)
+
+
+@pytest.mark.parametrize("name", ["candidate_items.csv", "test_final_purchases.csv"])
+def test_use_refuses_a_file_whose_ids_match_nothing(bench, fashion, name):
+    for path in place(fashion, "source").glob(name.replace("final", "*")):
+        rewrite(path, lambda rows: rows.assign(item_id=rows.item_id.str.zfill(8)))
+    with pytest.raises(InputError, match="write the ids alike"):
+        shortlist("use", "data/source", "--name", "padded")
+
+
+def test_settings_left_from_other_data_still_give_a_valid_submission(bench, fashion):
+    set_params(bench, {"next_item.use.trees": ["one"], "next_item.prepare.sample": 0.8})
+    expected = run_steps(place(fashion, "plain").name)
+    set_params(bench, {"next_item.list_length": 20})
+    assert run_steps(place(fashion, "short").name) == expected
+    shortlist("check", "--data", "short")
+
+    for path in Path("submissions/short").iterdir():
+        path.unlink()
+    rewrite(
+        Path("data/short/test_final_sessions.csv"), lambda rows: pd.concat([rows, rows.head(1).assign(session_id=0)])
+    )
+    with pytest.raises(InputError, match=r"final\.csv: session 0 is missing"):
+        submit("next_item", "short")
+    assert list(Path("submissions/short").iterdir()) == []
