@@ -73,6 +73,17 @@ def test_placeholders_are_no_items(bench, fashion):
     )
 
 
+def test_a_readers_own_tables_are_cleaned_too(bench, fashion, monkeypatch):
+    def read_views_twice(database, folder, read=dressipi.read):
+        read(database, folder)
+        database.execute("ALTER TABLE views RENAME TO once")
+        database.execute("CREATE VIEW views AS SELECT session_id, item_id, date FROM once, range(2)")
+
+    expected = step.load_with_params(fashion).log.sessions.items
+    monkeypatch.setattr(dressipi, "read", read_views_twice)
+    assert np.array_equal(step.load_with_params(fashion).log.sessions.items, expected)
+
+
 def test_a_reader_that_gives_two_purchases_is_refused(bench, fashion, monkeypatch):
     def read_twice(database, folder, read=dressipi.read):
         read(database, folder)

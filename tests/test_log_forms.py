@@ -1,5 +1,6 @@
 """Own logs as people have them: their order, placeholders, ids, packing and attributes."""
 
+import bz2
 import json
 import shutil
 from pathlib import Path
@@ -184,7 +185,7 @@ def test_every_packing_gives_the_same_data_set(views):
     log.to_json("flat.ndjson.gz", orient="records", lines=True)
     log.groupby("Visit", sort=False).agg(list).reset_index().to_parquet("lists.parquet")
     log.to_csv("windows.csv", index=False, encoding="cp1252")
-    log.to_csv("wide.csv.bz2", index=False, encoding="utf-16")
+    Path("wide.csv.bz2").write_bytes(bz2.compress(log.to_csv(index=False).encode("utf-16")))
     sources = dict.fromkeys(
         ["log.zip", "flat.ndjson.gz", "lists.parquet", as_parts(log), nested(log), partitioned(log)]
     )

@@ -56,11 +56,7 @@ def test_every_command_of_the_manual_and_nothing_is_lost(workspace, fashion, tmp
 
     assert "next_item.trees.one.rounds: 30 -> 20" in reader.types(workspace, "source .venv")
     commit(workspace)
-    real = results(workspace, "real")
-    assert real["data"] == digests(fashion)
-    # Not advised, but the harshest test of what DVC knows to keep.
-    run(workspace, "sh", "-ec", "dvc gc --workspace --force; rm -r data/real; dvc checkout")
-    assert results(workspace, "real") == real and results(workspace, "demo") == demo
+    assert digests(workspace / "data/real") == digests(fashion)
     assert "No parameter differs" in reader.types(workspace, "shortlist compare ")
     shutil.copy(workspace / "submissions/real/final.csv", workspace / "theirs.csv")
     assert "real final: MRR" in reader.types(workspace, "shortlist check")
@@ -87,10 +83,15 @@ def test_every_command_of_the_manual_and_nothing_is_lost(workspace, fashion, tmp
     assert results(clone, "real") == real and digests(clone / "guests") == guests
     assert "up to date" in run(clone, "dvc", "repro")
 
+    # Not advised, but the harshest test of what DVC knows to keep.
+    run(workspace, "sh", "-ec", "dvc gc --workspace --force; rm -r data/real guests/real/their_model; dvc checkout")
+    assert results(workspace, "real") == real and digests(workspace / "guests") == guests
+    assert results(workspace, "demo") == demo
+
     log = shop_log(repeats=True, sessions=400).replace("buy", "purchase")
     log.rename(columns={"Visit": "visit"}).to_csv(workspace / "events.csv", index=False)
     pd.DataFrame({"sku": log.sku.unique(), "kind": "any"}).to_csv(workspace / "products.csv", index=False)
-    set_params(workspace, {"next_item.ensemble.guests": []})
+    run(workspace, "git", "checkout", "HEAD~1", "--", "params.yaml")
     reader.types(workspace, "shortlist use events.csv")
     run(workspace, "dvc", "checkout")
     assert results(workspace, "real") == real

@@ -1,7 +1,12 @@
+import shutil
+from functools import reduce
+from operator import getitem
+
 import pytest
+from dvc.utils.hydra import apply_overrides
 from helpers import KIT, TREE, set_params, shortlist
 
-from stages.commands.shared.params_file import read_preset
+from stages.commands.shared.params_file import edited, read_preset
 from stages.core import machine
 from stages.core.errors import InputError
 from stages.core.settings import param, read_params
@@ -94,3 +99,22 @@ def test_one_setting_governs_the_threads(monkeypatch):
     monkeypatch.setenv("SHORTLIST_THREADS", "many")
     with pytest.raises(InputError, match="SHORTLIST_THREADS"):
         machine.threads()
+
+
+@pytest.mark.parametrize("preset", ["default", "fast", "thesis", "layer6"])
+def test_params_can_be_edited_after_an_experiment_has_rewritten_them(bench, preset):
+    shutil.copy(KIT / "params.yaml", bench)
+    overrides = ["next_item.ensemble.guests=[theirs]", "+next_item.ensemble.weights.lstm=1", "datasets.next_item=[a,b]"]
+    apply_overrides(bench / "params.yaml", [*overrides, "datasets.simulated=[demo]"])
+    expected = read_params()
+    values = read_preset(preset) | {
+        "next_item.ensemble.guests": [],
+        "datasets.simulated": [],
+        "datasets.next_item": ["c"],
+    }
+    values |= {"next_item.ensemble.weights": {}}
+    for key, value in values.items():
+        *parents, last = key.split(".")
+        reduce(getitem, parents, expected)[last] = value
+    text, params = edited(values)
+    assert params == expected and "# Teammates' scores" in text

@@ -241,6 +241,7 @@ def to_the_minute(rows):
             changed(lambda rows: rows.assign(impressions="|".join(["1"] * 201))),
             "over the limit of 200",
         ),
+        ("hotels", "train.csv", changed(lambda rows: rows.assign(impressions="01|1", prices="9|9")), "start with 0"),
         ("hotels", "train.csv", changed(lambda rows: rows.head(200)), "too little history"),
         (
             "hotels",

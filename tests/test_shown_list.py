@@ -271,8 +271,8 @@ def test_new_sessions_get_the_features_that_they_would_have_in_the_test_file(ben
         patch.setattr(Bag, "predict", lambda bag, slates: found.append(slates) or predict(bag, slates))
         recommend_frame(sessions, "part")
     [slates] = found
-    served = slates.lists.table().to_pandas().assign(**dict(zip(slates.names, slates.values, strict=True)))
-    served = served.set_index(["query_id", "item_id"]).sort_index()[slates.names]
+    rows = pd.MultiIndex.from_frame(slates.lists.table().to_pandas()[["query_id", "item_id"]])
+    served = pd.DataFrame(slates.values.T, rows, slates.names).sort_index()
     assert served.user_item_actions.any() and served.user_clickouts.any() and served.global_clicks_last_hour.any()
     pd.testing.assert_frame_equal(served, expected[slates.names], rtol=1e-3, atol=1e-3)
 
@@ -281,6 +281,12 @@ def test_a_list_is_cold_if_any_of_its_items_is_new(hotels):
     fewest = features(place(hotels, "plain").name, ["validation"]).global_times_shown.groupby("query_id").min()
     cold = pd.read_parquet(Folders.of("plain").queries("validation")).set_index("query_id").cold.sort_index()
     assert list(cold) == list(fewest == 0) and 0 < cold.mean() < 1
+
+
+def test_visitors_without_an_id_are_not_one_user(hotels):
+    rewrite(place(hotels, "unnamed") / "train.csv", lambda rows: rows.assign(user_id="NA"))
+    events = step.load(Path("data/unnamed"), Settings()).events.to_pandas().query("file == 0")
+    assert events.user.nunique() == events.session.nunique()
 
 
 def test_no_id_orders_the_events_of_one_moment(hotels):

@@ -33,6 +33,11 @@ def read_events(database: DuckDBPyConnection, table: str, path: Path) -> None:
     load(database, "raw", path, {**_KEY, "reference": "id", **dict.fromkeys(_TEXT, "text")}, may_be_blank=_BLANK)
     check_session_lengths(database, "raw", path.name)
     drop_duplicates(database, "raw", [*_KEY, "reference", *_TEXT], path.name)
+    refuse(
+        database,
+        r"SELECT row FROM raw WHERE contains('|' || impressions, '|0') AND regexp_matches(impressions, '(^|\|)0\d')",
+        path.name + ", row {}, column impressions: item ids are read as numbers, so they may not start with 0",
+    )
     database.execute(
         f"""CREATE OR REPLACE TABLE {table} AS SELECT row, user_id, session_id, timestamp AS time, step,
         lower(action_type) AS action, reference, platform, city, device, current_filters AS filters,

@@ -119,6 +119,8 @@ def stage(
     """Make `cells`, of the `whole` file or only its start; return the first rows. Events are `timed`."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    if not path.stat().st_size:
+        raise InputError(f"{path.name}: the file is empty; get a whole copy")
     pattern, first = re.sub(r"([\[*?])", r"[\1]", str(path.absolute())), f"LIMIT {MAX_TITLE_ROWS + 1}"
     try:
         if _form(path) == "csv":
@@ -133,9 +135,7 @@ def stage(
         other = f"cannot be read ({said[:200]}); is it a whole {_form(path).upper()} file?"
         cause = next((cause for sign, cause in _CAUSES.items() if sign in said.lower()), other)
         raise InputError(f"{path.name}: {cause}") from None
-    if not (rows := database.execute(f"FROM cells {first}").fetchall()):
-        raise InputError(f"{path.name}: the file is empty; get a whole copy")
-    return rows
+    return database.execute(f"FROM cells {first}").fetchall() or [("",)]
 
 
 def _quotes_are_closed(path: Path, separator: str) -> bool:

@@ -1,5 +1,6 @@
 """The DuckDB database that users' files are read into, and what every check of it needs."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +35,8 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
             "disk; free some memory or disk, or set SHORTLIST_MEMORY_GB"
         ) from None
     except duckdb.IOException as error:
-        raise OSError(str(error).partition("\n")[0]) from None
+        code = re.search(r'"errno":"(\d+)"', said := str(error).partition("\n")[0])
+        raise OSError(f"cannot write to the disk: {os.strerror(int(code[1]))}" if code else said) from None
 
 
 def value_of(database: duckdb.DuckDBPyConnection, query: str) -> int:

@@ -4,6 +4,7 @@
 PLACEHOLDERS = (
     *("na", "n/a", "#n/a", "<na>", "nan", "null", "(null)", "<null>", "\\n", "none", "(none)", "nil", "undefined"),
     *("(not set)", "not set", "(other)", "unknown", "(unknown)", "-", "--", "?", "-1"),
+    *("#ref!", "#value!", "#name?", "#div/0!", "#num!", "#null!"),
     "00000000-0000-0000-0000-000000000000",
     "__hive_default_partition__",
 )

@@ -97,7 +97,7 @@ def score(task: str, dataset: str) -> dict[str, Any]:
     folders, data = Folders.of(dataset), competitions.data_folder(dataset)
     competition, rankers = competitions.of_folder(data), list(rankers_in_use(task))
     listed = read_json(folders.ensemble / "ensemble.json")["length"]
-    length = competition.list_length(listed)
+    length = competition.list_length(listed or np.inf)
     parts = _labelled(folders, competition, data)
     ranks = pd.concat(
         [_rank_table(folders, rankers, part, queries) for part, queries in parts.items()], ignore_index=True

@@ -37,7 +37,7 @@ def submit(task: str, dataset: str) -> dict[str, int]:
     """Write the submissions, if all are valid, and `models/NAME`; return the number of queries in each file."""
     folders, source = Folders.of(dataset), read_json(Folders.of(dataset).source)
     competition, queries = competitions.named(source["competition"]), pq.ParquetFile(folders.queries("test")).read()
-    length, counts = competition.list_length(read_json(folders.ensemble / "ensemble.json")["length"]), {}
+    length, counts = competition.list_length(read_json(folders.ensemble / "ensemble.json")["length"] or np.inf), {}
     (target := SUBMISSIONS / dataset).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(".partial", ".", target) as scratch:
         for name, splits in competition.SUBMISSIONS.items():

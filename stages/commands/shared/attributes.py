@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 from stages.core.errors import InputError
 from stages.read import ids, numbers
 from stages.read.cells import plain
-from stages.read.database import leave_out, value_of
+from stages.read.database import leave_out, refuse, value_of
 from stages.read.headers import header_names
 from stages.read.tables import Kind, load
 from stages.read.writing import write_csv
@@ -59,10 +59,13 @@ def write_attributes(database: DuckDBPyConnection, parts: Sequence[Path], item: 
     leave_out(database, "wide", "item_id ISNULL", file, "rows that name no item")
     database.execute("CREATE TABLE long (item_id VARCHAR, category VARCHAR, value VARCHAR)")
     print(f"{file}: read {', '.join(_add_column(database, column, name, file) for column, name in names.items())}")
-    database.execute(r"UPDATE long SET value = trim(regexp_replace(value, '\s+', ' ', 'g'))")
+    # Labels that people typed vary in case and spacing; ids mean what they say.
+    tidy = r"lower(nfc_normalize(trim(regexp_replace(value, '\s+', ' ', 'g'))))"
+    database.execute(f"UPDATE long SET value = {tidy} WHERE NOT suffix(category, 'id')")
     common = f"""SELECT category, value FROM long WHERE value != ''
         GROUP BY ALL ORDER BY count(*) DESC, 1, 2 LIMIT {MAX_ATTRIBUTES}"""
     rare = f"attributes that are empty or not among the {MAX_ATTRIBUTES:,} most common"
     leave_out(database, "long", f"(category, value) NOT IN ({common})", file, rare)
+    refuse(database, "SELECT 1 FROM long HAVING count(*) = 0", f"{file}: has no attributes; leave out --items")
     rows = "SELECT DISTINCT item_id, category AS feature_category_id, value AS feature_value_id FROM long ORDER BY ALL"
     write_csv(database.sql(rows), target)

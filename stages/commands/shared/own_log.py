@@ -14,7 +14,7 @@ from stages.competitions.shared.session_files import SPLITS
 from stages.core.errors import InputError, nearest
 from stages.core.files import write_json
 from stages.read.cells import plain
-from stages.read.database import connect, leave_out, value_of
+from stages.read.database import connect, leave_out, refuse, value_of
 from stages.read.events import Layout, by_lot, read_events
 from stages.read.writing import write_csv
 
@@ -126,6 +126,7 @@ def convert(log: Log, target: Path) -> None:
     with connect() as database, TemporaryDirectory(".partial", ".", target.parent) as scratch:
         parts = parts_of(log.path, Path(scratch, "log"), log.encoding, log.items)
         read_events(database, "raw", parts, layout, log.path.name, lenient=True)
+        refuse(database, "SELECT 1 FROM raw HAVING count(*) = 0", f"{log.path.name}: has no events; get a whole copy")
         if log.event:
             _check_target(database, log)
         _find_answers(database, log)

@@ -48,6 +48,17 @@ def _on_one_line(value: Any) -> Any:
     return value
 
 
+def _replace(node: CommentedMap, key: str, value: Any) -> None:
+    old, comments = node.get(key), node.ca.items.get(key)
+    # `dvc exp run -S` puts a list below its key. What lay between the two would break the line that replaces them.
+    if isinstance(old, CommentedMap | CommentedSeq) and not old.fa.flow_style() and comments:
+        own = comments[2] and comments[2].value.strip().partition("\n")[0]
+        del node.ca.items[key]
+        if own:
+            node.yaml_add_eol_comment(own, key)
+    node[key] = _on_one_line(value)
+
+
 def edited(values: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """The text of params.yaml with these dotted keys set, and its checked values."""
     read_params()
@@ -61,7 +72,7 @@ def edited(values: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
         for parent in parents:
             node = node.setdefault(parent, {})
         if last not in node or node[last] != value:
-            node[last] = _on_one_line(value)
+            _replace(node, last, value)
     yaml.dump(document, text := StringIO())
     # A comment inside a replaced value has lost its place, but not its words.
     orphans = [

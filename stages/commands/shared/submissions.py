@@ -18,8 +18,9 @@ from stages.submit.step import SUBMISSIONS
 def _configured_length(data: Path) -> int:
     """The `list_length` that a data set was last run with: params.yaml may have moved on to another one."""
     ensemble = Folders(MODELS / data.name).ensemble / "ensemble.json"
-    if ensemble.exists() and data.resolve() == competitions.data_folder(data.name).resolve():
-        return read_json(ensemble)["length"]
+    is_own = ensemble.exists() and data.resolve() == competitions.data_folder(data.name).resolve()
+    if is_own and (length := read_json(ensemble)["length"]):
+        return length
     return param("next_item.list_length") if PARAMS.exists() else 100
 
 

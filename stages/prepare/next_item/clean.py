@@ -14,7 +14,8 @@ from stages.read.ids import is_placeholder
 
 STRAY_SHARE = 0.01
 STRAY_GAP_DAYS = 30
-SEEN_ITEMS = "SELECT item_id FROM views UNION ALL SELECT item_id FROM purchases"
+_TABLES = ["views", "purchases", "test_views", "attributes", "candidates"]
+_SEEN_ITEMS = "SELECT item_id FROM views UNION ALL SELECT item_id FROM purchases"
 
 
 def _leave_out_strays(database: DuckDBPyConnection) -> None:
@@ -50,11 +51,12 @@ def _check_answers(database: DuckDBPyConnection) -> None:
 
 
 def clean(database: DuckDBPyConnection) -> None:
+    # Rows are deleted below, and a reader may have made views.
+    for (view,) in database.execute("SELECT view_name FROM duckdb_views() WHERE view_name IN ?", [_TABLES]).fetchall():
+        database.execute(f"CREATE TABLE copied AS FROM {view}; DROP VIEW {view}; ALTER TABLE copied RENAME TO {view}")
     for table, where in (("views", "training views"), ("test_views", "test views")):
-        # The shared readers give `step`, and have left out the duplicates.
-        if "step" not in database.table(table).columns:
-            database.execute(f"ALTER TABLE {table} ADD step BIGINT")
-            drop_duplicate_events(database, table, where)
+        database.execute(f"ALTER TABLE {table} ADD COLUMN IF NOT EXISTS step BIGINT")
+        drop_duplicate_events(database, table, where)
     for table in ("views", "purchases", "attributes", "candidates"):
         keys = [key for key in database.table(table).columns if key in ("session_id", "item_id")]
         placeholder = " OR ".join(f"{key} ISNULL OR {is_placeholder(key)}" for key in keys)
@@ -70,4 +72,4 @@ def check_item_ids(database: DuckDBPyConnection) -> None:
         ("candidates", "candidates"),
         ("test_views", "items of the test sessions"),
     ):
-        check_matches(database, f"SELECT item_id FROM {table}", SEEN_ITEMS, what)
+        check_matches(database, f"SELECT item_id FROM {table}", _SEEN_ITEMS, what)

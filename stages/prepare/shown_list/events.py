@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from stages.core.groups import Groups
 from stages.read.events import by_lot
+from stages.read.ids import is_placeholder
 
 ITEM_ACTIONS = {
     "clickout item": "clickout",
@@ -53,8 +54,10 @@ def _hash(column: str) -> str:
 
 def encode(database: DuckDBPyConnection, source: str) -> None:
     """Make the table `events`, from events with a `file` number. Steps can restart, so time orders first."""
+    # Visitors without an id are not one user.
+    user = _hash(f"if({is_placeholder('user_id')}, session_id, user_id)")
     database.execute(
-        f"""CREATE OR REPLACE TABLE sessions AS SELECT file, user_id, session_id, {_hash("user_id")} AS user,
+        f"""CREATE OR REPLACE TABLE sessions AS SELECT file, user_id, session_id, {user} AS user,
         (row_number() OVER (ORDER BY file, min(time), {by_lot("user_id", "session_id")}) - 1)::INT AS session
         FROM {source} GROUP BY file, user_id, session_id"""
     )
