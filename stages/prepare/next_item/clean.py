@@ -52,7 +52,7 @@ def _check_answers(database: DuckDBPyConnection) -> None:
 
 def clean(database: DuckDBPyConnection) -> None:
     # Rows are deleted below, and a reader may have made views.
-    for (view,) in database.execute("SELECT view_name FROM duckdb_views() WHERE view_name IN ?", [_TABLES]).fetchall():
+    for (view,) in database.execute("SELECT view_name FROM duckdb_views WHERE view_name IN ?", [_TABLES]).fetchall():
         database.execute(f"CREATE TABLE copied AS FROM {view}; DROP VIEW {view}; ALTER TABLE copied RENAME TO {view}")
     for table, where in (("views", "training views"), ("test_views", "test views")):
         database.execute(f"ALTER TABLE {table} ADD COLUMN IF NOT EXISTS step BIGINT")
