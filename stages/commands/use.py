@@ -64,9 +64,8 @@ def _check(folder: Path, name: str, preset: dict[str, Any], *, new: bool) -> str
         prepared = next_item.load(folder, settings, own["list_length"], new=new)
         if new and labels:
             _check_labels(labels, prepared.log.catalogue.ids)
-        if (
-            cut := competition.CUTS_TEST_SESSIONS and looks_whole(prepared.log, prepared.test)
-        ) != settings.cut_sessions:
+        cut = competition.CUTS_TEST_SESSIONS and looks_whole(prepared.log, prepared.test)
+        if cut != settings.cut_sessions:
             print(f"Set {_CUT} to {str(cut).lower()}, so that validation sessions are as long as test ones.")
             text = edited(values | {_CUT: cut})[0]
     else:

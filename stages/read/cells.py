@@ -130,7 +130,7 @@ def stage(
     except duckdb.Error as error:
         lines = [line for line in str(error).splitlines() if line and not line.startswith("Original Line")]
         said = " ".join(lines[:2])
-        if isinstance(error, duckdb.OutOfMemoryException) or "Could not write" in said:
+        if isinstance(error, duckdb.OutOfMemoryException) or "write" in said.partition('"')[0]:
             raise
         other = f"cannot be read ({said[:200]}); is it a whole {_form(path).upper()} file?"
         cause = next((cause for sign, cause in _CAUSES.items() if sign in said.lower()), other)

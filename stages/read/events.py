@@ -52,11 +52,11 @@ class Layout:
     missing: Sequence[str] = ()
 
 
-def _leave_out_blanks(database: DuckDBPyConnection, table: str, where: str, missing: Sequence[str]) -> None:
+def leave_out_blanks(database: DuckDBPyConnection, table: str, noun: str, where: str, missing: Sequence[str]) -> None:
+    """Delete the rows whose `session` or `item` id is blank, or one of `missing`."""
     database.execute("SET VARIABLE missing = ?::VARCHAR[]", [[value.strip().lower() for value in missing]])
-    for noun in ("session", "item"):
-        blank = f"{noun}_id ISNULL OR list_contains(getvariable('missing'), lower({noun}_id))"
-        leave_out(database, table, blank, where, f"rows that name no {noun}, or only a placeholder such as NA")
+    blank = f"{noun}_id ISNULL OR list_contains(getvariable('missing'), lower({noun}_id))"
+    leave_out(database, table, blank, where, f"rows that name no {noun}, or only a placeholder such as NA")
 
 
 def _refuse_lost_order(database: DuckDBPyConnection, table: str, where: str) -> None:
@@ -104,8 +104,8 @@ def read_events(
         columns["place"], headers["place"] = "order", str(layout.order)
     blank = [*more, *("session_id", "item_id") * lenient]
     load(database, table, parts, columns, headers=headers, may_be_blank=blank)
-    if lenient:
-        _leave_out_blanks(database, table, where, layout.missing)
+    for noun in ("session", "item") if lenient else ():
+        leave_out_blanks(database, table, noun, where, layout.missing)
     check_session_lengths(database, table, where)
 
     def number_by(order: str) -> None:

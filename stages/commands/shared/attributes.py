@@ -9,6 +9,7 @@ from stages.core.errors import InputError
 from stages.read import ids, numbers
 from stages.read.cells import plain
 from stages.read.database import leave_out, refuse, value_of
+from stages.read.events import Layout, leave_out_blanks
 from stages.read.headers import header_names
 from stages.read.tables import Kind, load
 from stages.read.writing import write_csv
@@ -42,12 +43,13 @@ def _add_column(database: DuckDBPyConnection, column: str, name: str, file: str)
     return f"{name} as numbers" + (f" and {count:,} other values, such as {example[:20]!r}" if count else "")
 
 
-def write_attributes(database: DuckDBPyConnection, parts: Sequence[Path], item: str, target: Path) -> None:
+def write_attributes(database: DuckDBPyConnection, parts: Sequence[Path], layout: Layout, target: Path) -> None:
     """Each other column is a category. '|' separates values, and a column of many numbers is cut into quantiles.
 
     Where the log's columns go by number, the items are in this table's first column, under any name.
     """
-    file, header = parts[0].name, header_names(database, parts[0], [] if item.isdecimal() else [item])
+    file, item = parts[0].name, layout.headers["item_id"]
+    header = header_names(database, parts[0], [] if item.isdecimal() else [item])
     key = plain(item) if plain(item) in header and not item.isdecimal() else header[0]
     if database.execute("FROM placed WHERE lower(item_id) = ? LIMIT 1", [key]).fetchall() and item.isdecimal():
         raise InputError(f"{file}: has no header row; add one that names its columns")
@@ -56,7 +58,7 @@ def write_attributes(database: DuckDBPyConnection, parts: Sequence[Path], item: 
         raise InputError(f"{file}: has no column beside '{key}'; add attributes or leave out --items")
     kinds: dict[str, Kind] = {"item_id": "id", **dict.fromkeys(names, "text")}
     load(database, "wide", parts, kinds, headers={"item_id": key} | names, may_be_blank=kinds)
-    leave_out(database, "wide", "item_id ISNULL", file, "rows that name no item")
+    leave_out_blanks(database, "wide", "item", file, layout.missing)
     database.execute("CREATE TABLE long (item_id VARCHAR, category VARCHAR, value VARCHAR)")
     print(f"{file}: read {', '.join(_add_column(database, column, name, file) for column, name in names.items())}")
     # Labels that people typed vary in case and spacing; ids mean what they say.

@@ -134,6 +134,6 @@ def convert(log: Log, target: Path) -> None:
         _write_sessions(database, target)
         if log.items:
             parts = parts_of(log.items, Path(scratch, "items"), log.encoding)
-            write_attributes(database, parts, log.item, target / "item_features.csv")
+            write_attributes(database, parts, layout, target / "item_features.csv")
     description = {"headers": log.headers, "order": log.order, "missing": log.missing, "repeats": log.repeats}
     write_json(target / own_log.DESCRIPTION, {"format": own_log.FORMAT} | description)
