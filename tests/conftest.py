@@ -2,6 +2,8 @@ import os
 
 # Tests run side by side, a thread each. Set before any library reads it.
 os.environ.setdefault("SHORTLIST_THREADS", "1")
+# The tests start hundreds of processes, each of which would compile the same modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import shutil
 
