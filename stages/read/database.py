@@ -27,7 +27,7 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     }
     try:
         with duckdb.connect(config=config) as database:
-            database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar_print = false")
+            database.execute("SET TimeZone = 'UTC'")
             yield database
     except duckdb.OutOfMemoryException:
         raise InputError(
