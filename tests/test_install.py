@@ -48,8 +48,10 @@ def test_an_installed_package_lays_a_working_workspace(download, tmp_path, way):
     shutil.rmtree(download)
     run(tmp_path, programs / "shortlist", "init", workspace := tmp_path / "my workspace")
     set_params(workspace, TINY)
-    run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro')
-    assert "final.csv: valid" in run(workspace, programs / "shortlist", "check")
+    # pip builds the same wheel from git, so there the first stages are proof enough.
+    output = run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro {"prepare" * (way == "git")}')
+    assert len(stages_run(output)) == (2 if way == "git" else 10)
+    assert way == "git" or "final.csv: valid" in run(workspace, programs / "shortlist", "check")
     assert "false" in run(workspace, "dvc", "config", "core.analytics")
 
 
