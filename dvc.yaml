@@ -2,6 +2,8 @@
 # Each stage runs a notebook with papermill and keeps the executed copy under reports/NAME/notebooks.
 # Steps that both kinds of task share are written once and merged in with <<.
 
+vars: [stages/submit/files.yaml]
+
 stages:
   simulate:
     matrix:
@@ -163,6 +165,7 @@ stages:
       - stages/read
       - stages/competitions
       - stages/submit
+      - stages/serve/bundle.py
       - data/${item.data}
       - work/${item.data}/prepared
       - work/${item.data}/retrievers
@@ -174,8 +177,9 @@ stages:
       - ${item.task}.use
     outs:
       - models/${item.data}
-      - submissions/${item.data}/leaderboard.csv
-      - submissions/${item.data}/final.csv
+      # The first and the last of one or two files.
+      - submissions/${item.data}/${submission_files.next_item[0]}
+      - submissions/${item.data}/${submission_files.next_item[-1]}
       - reports/${item.data}/notebooks/submit.ipynb
 
   score: &score
@@ -188,6 +192,7 @@ stages:
       - stages/competitions
       - stages/score
       - data/${item.data}
+      - work/${item.data}/prepared
       - work/${item.data}/retrieved
       - work/${item.data}/slates
       - work/${item.data}/scores
@@ -199,7 +204,7 @@ stages:
     metrics:
       - metrics/${item.data}.json: {cache: false}
     plots:
-      - metrics/${item.data}.csv: {cache: false, template: stages/score/curves.json, x: n, y: mrr}
+      - metrics/${item.data}.csv: {cache: false, template: stages/score/curves.json, x: n, y: metric}
 
   report: &report
     matrix: *next_item
@@ -208,7 +213,6 @@ stages:
       - notebooks/report.ipynb
       - stages/core
       - stages/read
-      - stages/competitions
       - stages/prepare
       - stages/score
       - stages/report
@@ -296,6 +300,7 @@ stages:
       - stages/read
       - stages/competitions
       - stages/submit
+      - stages/serve/bundle.py
       - data/${item.data}
       - work/${item.data}/prepared
       - work/${item.data}/statistics
@@ -304,7 +309,8 @@ stages:
       - work/${item.data}/ensemble
     outs:
       - models/${item.data}
-      - submissions/${item.data}/submission.csv
+      - submissions/${item.data}/${submission_files.shown_list[0]}
+      - submissions/${item.data}/${submission_files.shown_list[-1]}
       - reports/${item.data}/notebooks/submit.ipynb
 
   shown_score:

@@ -1,6 +1,8 @@
 # Shortlist's settings. Change one, run `dvc repro`, then read `dvc metrics diff`.
 # docs/settings.md explains every key, also those left at their defaults here.
 
+format: 2
+
 datasets:  # What `dvc repro` runs, by kind of task. `shortlist use` sets these.
   next_item: [demo]
   shown_list: [demo-hotels]
@@ -10,26 +12,28 @@ simulate:  # A scale of 1 is the size of the real data.
   demo: {competition: dressipi, scale: 0.02, seed: 0}
   demo-hotels: {competition: trivago, scale: 0.001, seed: 0}
 
-next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
-  use:  # Only what is named here runs. Each name has its settings further down.
-    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru]
+next_item:  # Find what a session or a user takes next: described competitions, Dressipi, and logs of your own.
+  use:  # Only what is named here runs. Parts that the data cannot feed switch themselves off.
+    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru, repurchase, nearest_users, best_sellers]
     blends: []
-    features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats]
+    features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats, repurchase, user, trend, kept, numbers]
     trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
     networks: [lstm]
     stacked: []  # Networks that also read a tree ranker's `leaves`.
-  list_length: 100
-  refit: true  # After validation, fit the rankers again with the validation sessions included.
+  list_length: 100  # For logs of your own. A competition's rules or metrics set its own.
+  refit: true  # After validation, fit the rankers again with the validation queries included.
 
-  prepare:
-    windows: 1  # Periods that rankers learn from. Retrievers are fitted once for each, and once for the test.
+  prepare:  # `auto` fits a value to the data, and the stage prints it.
+    tick_days: auto  # The unit of ages and half-lives.
+    windows: auto  # Periods that rankers learn from. Retrievers are fitted once for each, and once for the test.
     window_share: 0.25  # A window is this share of the sessions,
-    window_days: 30  # or this many days if that is shorter.
-    validation_share: 0.4  # Of the latest window's sessions.
+    window_days: auto  # or this many days if that is shorter.
+    validation_share: auto  # Of the latest window's queries.
     skip_windows: 0  # Above 0, validate on an earlier period, to check a gain a second time.
-    history_days: 120  # How far before a window retrievers look; null is everything.
-    cut_sessions: true  # Keep the first 50-100% of a window's sessions, as the test does.
+    history_days: auto  # How far before a window retrievers look; null is everything.
+    cut_sessions: auto  # Keep the first 50-100% of a window's sessions, as the test does.
     max_training_queries: 25000
+    max_validation_queries: 25000
     sample: 1.0  # Below 1, train and validate on that share of the queries, for quick experiments.
 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
@@ -43,7 +47,7 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
     word2vec: {size: 64, window: 4}
     als: {factors: 64, regularization: 10}
     transitions:
-      half_life_days: 30
+      half_life_days: auto
       variants:
         transitions_last: {views: 1}
     rp3beta: {alpha: 0.6, beta: 0.22}
@@ -52,14 +56,17 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
     two_tower: {epochs: 4}
     session_network: {epochs: 3}
     gru: {epochs: 2}
+    repurchase: {}
+    nearest_users: {}
+    best_sellers: {}
 
   blends:  # Min-max scaled sums of retrievers.
     similarity_ensemble:
       weights: {item_cf: 2, swing: 2.5, rating_similarity: 1, word2vec: 1}
 
   candidates:
-    propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100}  # How many each retriever proposes.
-    keep: 60  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
+    propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100, repurchase: 100, nearest_users: 100, best_sellers: 100}  # How many each retriever proposes.
+    keep: auto  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.
 
@@ -81,7 +88,7 @@ next_item:  # Predict what a session ends with: Dressipi, and logs of your own.
 
   ensemble:
     method: score  # Average standardised scores, or ranks.
-    weights: {}  # By ranker; empty fits them on validation MRR.
+    weights: {}  # By ranker; empty fits them on validation.
     guests: []  # Teammates' scores; see guests/README.md.
 
   reorder:

@@ -11,7 +11,7 @@ from stages.core.lists import Lists, text
 from stages.ensemble import reorder
 from stages.ensemble.weights import best_weights, combine, comparable, try_weights
 from stages.features.next_item.candidates import choose
-from stages.features.next_item.settings import Candidates, Recipe
+from stages.features.next_item.settings import Candidates, SlateSettings
 from stages.prepare.next_item.sessions import csr
 
 
@@ -33,7 +33,7 @@ def ranked(*items):
     ("repeatable", "slate", "tail"), [(None, [7, 3], [8, 0, 2]), (np.ones(30, bool), [25, 7], [3, 8, 0])]
 )
 def test_lists_are_fused_cut_and_filled(repeatable, slate, tail):
-    recipe = Recipe(
+    recipe = SlateSettings(
         list_length=5,
         retrievers=[],
         blends={},

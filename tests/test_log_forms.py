@@ -12,7 +12,7 @@ from helpers import digests, make_slates, read, run_steps, set_params
 from test_own_log import converted, shop_log
 
 from stages.commands.recommend import recommend_frame
-from stages.commands.shared.own_log import Log, convert
+from stages.intake.own_log import Log, convert
 from stages.core.errors import InputError
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST

@@ -11,7 +11,7 @@ from helpers import digests, read, run, run_steps, set_params, shortlist
 from test_reading import FORMS
 
 from stages.commands.recommend import recommend_frame
-from stages.commands.shared.own_log import Log, convert
+from stages.intake.own_log import Log, convert
 from stages.core.errors import InputError
 from stages.report.step import report
 

@@ -16,7 +16,7 @@ from stages.core.settings import GROUPS
 from stages.rank.networks.shared import inputs, leaves, ranker
 from stages.rank.networks.shared.network import Encoded, loss
 from stages.rank.networks.shared.spill import Spilled
-from stages.rank.shared.interface import Bag, Lesson, parse_ranker
+from stages.rank.shared.interface import FoldEnsemble, TrainingData, parse_ranker
 from stages.rank.shared.training import Rows
 from stages.rank.trees import lightgbm as lightgbm_ranker
 
@@ -34,28 +34,28 @@ def shards(tmp_path_factory):
 
 def fit(group, kind, shards, trees=None, **values):
     settings = parse_ranker(group, {"kind": kind, "rounds": 40 if group == "trees" else 3} | values, "ranker")
-    lesson = Lesson(Rows(shards[:2]), Rows(shards[2:]) if settings.early_stopping else None, trees or {})
-    return Bag(group, settings, NEW.names, [plugins.load(f"stages.rank.{group}", kind).Ranker.fit(lesson, settings)])
+    training = TrainingData(Rows(shards[:2]), Rows(shards[2:]) if settings.early_stopping else None, trees or {})
+    return FoldEnsemble(group, settings, NEW.names, [plugins.load(f"stages.rank.{group}", kind).Ranker.fit(training, settings)])
 
 
 @pytest.mark.parametrize("objective", ["pointwise", "listwise"])
 @pytest.mark.parametrize(("group", "kind"), KINDS)
 def test_contract(group, kind, objective, shards, tmp_path):
-    bag = fit(group, kind, shards, objective=objective)
-    scores = bag.predict(NEW)
+    fitted = fit(group, kind, shards, objective=objective)
+    scores = fitted.predict(NEW)
     assert NEW.mrr(scores) > 0.8 > 0.5 > NEW.mrr(NEW.values[0])
-    bag.write(tmp_path / "model")
-    assert np.array_equal(Bag.read(tmp_path / "model").predict(NEW), scores)
+    fitted.write(tmp_path / "model")
+    assert np.array_equal(FoldEnsemble.read(tmp_path / "model").predict(NEW), scores)
     assert np.array_equal(fit(group, kind, shards, objective=objective).predict(NEW), scores)
     assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".txt", ".ubj", ".cbm", ".npz"}
     # Alone, the short slates get no padding; in the whole batch they get ten places of it.
     short = NEW.groups.sizes == 2
-    assert np.array_equal(bag.predict(NEW.where_queries(short)), scores[NEW.groups.spread(short)])
+    assert np.array_equal(fitted.predict(NEW.where_queries(short)), scores[NEW.groups.spread(short)])
     if group == "trees":
-        assert max(bag.gain_shares(), key=bag.gain_shares().get) == "signal"
-        assert bag.members[0].leaves(NEW).shape == (len(scores), 40)
+        assert max(fitted.gain_shares(), key=fitted.gain_shares().get) == "signal"
+        assert fitted.members[0].leaves(NEW).shape == (len(scores), 40)
     with pytest.raises(InputError, match="other features"):
-        bag.predict(replace(NEW, features=NEW.features[::-1]))
+        fitted.predict(replace(NEW, features=NEW.features[::-1]))
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "xgboost"])
@@ -107,16 +107,16 @@ def test_folds_leave_out_each_session_once_and_negatives_are_sampled(shards):
 
 def test_a_network_stores_the_trees_whose_leaves_it_reads(shards, tmp_path, monkeypatch):
     fit("trees", "xgboost", shards).write(tmp_path / "trees")
-    bag = fit("networks", "transformer", shards, {"gbm": tmp_path / "trees"}, leaves="gbm", leaf_size=8)
-    bag.write(tmp_path / "network")
+    fitted = fit("networks", "transformer", shards, {"gbm": tmp_path / "trees"}, leaves="gbm", leaf_size=8)
+    fitted.write(tmp_path / "network")
     (tmp_path / "trees").rename(tmp_path / "gone")
-    assert NEW.mrr(Bag.read(tmp_path / "network").predict(NEW)) > 0.8
-    attention = np.array(bag.members[0].inspect(NEW)["attention"])
+    assert NEW.mrr(FoldEnsemble.read(tmp_path / "network").predict(NEW)) > 0.8
+    attention = np.array(fitted.members[0].inspect(NEW)["attention"])
     assert attention.shape == (3, 12, 12)
     np.testing.assert_allclose(attention.sum(2), 1, atol=1e-3)
-    at_once = bag.predict(NEW)
+    at_once = fitted.predict(NEW)
     monkeypatch.setattr(ranker, "LEAF_ROWS", 500)
-    assert np.array_equal(bag.predict(NEW), at_once)
+    assert np.array_equal(fitted.predict(NEW), at_once)
 
 
 def test_spilled_tables_give_back_their_rows(tmp_path):

@@ -15,7 +15,7 @@ from stages.core.settings import param
 from stages.features.shown_list.batch import FAMILIES
 from stages.prepare.shown_list import step
 from stages.prepare.shown_list.split import LATE, TEST, TRAIN, VALIDATION, Settings
-from stages.rank.shared.interface import Bag
+from stages.rank.shared.interface import FoldEnsemble
 from stages.report.step import report
 from stages.simulate import Settings as Simulation
 from stages.simulate import simulate
@@ -266,9 +266,9 @@ def test_new_sessions_get_the_features_that_they_would_have_in_the_test_file(ben
         Path("data/part", name).unlink()
     run_steps("part")
 
-    found, predict = [], Bag.predict
+    found, predict = [], FoldEnsemble.predict
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Bag, "predict", lambda bag, slates: found.append(slates) or predict(bag, slates))
+        patch.setattr(FoldEnsemble, "predict", lambda fitted, slates: found.append(slates) or predict(fitted, slates))
         recommend_frame(sessions, "part")
     [slates] = found
     rows = pd.MultiIndex.from_frame(slates.lists.table().to_pandas()[["query_id", "item_id"]])

@@ -6,6 +6,6 @@ from stages.commands.shared.submissions import submissions_of
 
 
 def main(arguments: Namespace) -> None:
-    for submission in submissions_of(arguments):
-        submission.check()
+    for database, submission in submissions_of(arguments):
+        submission.check(database)
         print(f"{submission.path}: valid")

@@ -18,11 +18,12 @@ def _path(given: str) -> Path:
 
 
 def _encoding(given: str) -> str:
+    from stages.read.sources import checked_encoding
+
     try:
-        b"0000".decode(given, "ignore")
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"'{given}' is no text encoding; try cp1252, latin-1 or utf-16") from None
-    return given
+        return checked_encoding(given)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def parser() -> argparse.ArgumentParser:
@@ -36,13 +37,15 @@ def parser() -> argparse.ArgumentParser:
 
     use = command("use", "check a data set, copy it to data/NAME and make it the one that 'dvc repro' runs")
     use.add_argument(
-        "source", type=_path, help="a competition's folder or archive, a log of your own, or an earlier data set's name"
+        "source",
+        type=_path,
+        help="a competition's folder, archive or description, a log of your own, or an earlier data set's name",
     )
     use.add_argument("--name", help="default: the source's own name")
     use.add_argument("--preset", help="also write this preset into params.yaml")
     use.add_argument("--encoding", type=_encoding, help=_ENCODING_HELP)
     log = use.add_argument_group("a log of your own", "Without a header, give the columns by number from 1.")
-    for column in ("session", "item", "time"):
+    for column in ("session", "user", "item", "time"):
         log.add_argument(f"--{column}", metavar="COL", help=f"the column with each event's {column}")
     log.add_argument("--order", metavar="COL|rows", help="what orders a session's events where their times are equal")
     log.add_argument(
@@ -83,13 +86,13 @@ def parser() -> argparse.ArgumentParser:
         own.add_argument("submissions", nargs="*", type=_path, help="files or folders; default: submissions/NAME")
         own.add_argument("--data", metavar="NAME_OR_FOLDER", help="default: the data set in use")
 
-    compare = command("compare", "the paired difference in MRR between two revisions, with its interval")
+    compare = command("compare", "the paired difference in the metric between two revisions, with its interval")
     compare.add_argument("before", nargs="?", default="HEAD", help="a commit or DVC experiment; default HEAD")
     compare.add_argument("after", nargs="?", default="workspace", help="default: the workspace")
     compare.add_argument("--name", help="default: each data set in use")
 
-    recommend = command("recommend", "rank new sessions or shown lists with the trained models")
-    recommend.add_argument("sessions", type=_path, help="a file laid out like the test file")
+    recommend = command("recommend", "rank new sessions, users or shown lists with the trained models")
+    recommend.add_argument("sessions", type=_path, help="a file laid out like the test file, or one of user ids")
     recommend.add_argument("--name", help="default: the data set in use")
     recommend.add_argument("--encoding", type=_encoding, help=_ENCODING_HELP)
     recommend.add_argument("--output", type=_path, metavar="FILE", help="a new CSV file; default: standard output")

@@ -2,13 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from ruamel.yaml import YAML
@@ -16,9 +15,9 @@ from ruamel.yaml import YAML
 from stages.commands.shared.datasets import checked_name, in_use
 from stages.commands.shared.staleness import newer_than
 from stages.core.errors import InputError
-from stages.core.metrics import bootstrap_interval, reciprocal_ranks
+from stages.core.metrics import Metric, bootstrap_interval
 from stages.core.settings import PARAMS, TASKS
-from stages.score.step import ENSEMBLE, SPLITS
+from stages.score.ranks import Ranks
 
 WORKSPACE = "workspace"
 
@@ -33,9 +32,11 @@ def _flat(values: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 @dataclass(frozen=True)
 class Result:
-    """`rewards` is each query's reciprocal rank, by split, id and answer."""
+    """For each split: its `answers`, and each query's value of the `metric`."""
 
-    rewards: pd.Series
+    answers: dict[str, pd.DataFrame]
+    values: dict[str, pd.Series]
+    metric: Metric
     params: dict[str, Any]
 
     @classmethod
@@ -52,21 +53,18 @@ class Result:
                 f"'{revision}' is no revision with results for {name}; "
                 f"run 'dvc repro' and commit dvc.lock, or 'dvc fetch --all-commits'"
             ) from None
-        table, params = pq.ParquetFile(BytesIO(stored)).read(), YAML(typ="safe").load(text)
-        ranks = (
-            table.to_pandas().fillna({"answer": ""}).set_index(["split", "query_id", "answer"]).sort_index()[ENSEMBLE]
-        )
-        rewards = reciprocal_ranks(ranks.to_numpy(), float(table.schema.metadata[b"length"]))
+        ranks, params = Ranks.read(BytesIO(stored)), YAML(typ="safe").load(text)
+        keys = ["query_id", "answer"]
+        splits = replace(ranks, rows=ranks.rows.sort_values(keys)).splits()
+        answers = {split: own.rows[keys].reset_index(drop=True) for split, own in splits.items()}
+        values = {split: pd.Series(own.values()) for split, own in splits.items()}
         used = {task: params[task] for task in TASKS if name in params["datasets"][task]}
         if not used:
             raise InputError(f"{name} is not in use in '{revision}', so its results there may be of other settings")
         if changed := newer_than(paths[0], None if revision == WORKSPACE else revision):
             fix = "run 'dvc repro' first" if revision == WORKSPACE else "name a commit that was made after 'dvc repro'"
             raise InputError(f"{name}: in '{revision}', {changed} changed after the results were made; {fix}")
-        return cls(pd.Series(rewards, ranks.index), dict(_flat(used)))
-
-    def split(self, name: str) -> pd.Series:
-        return self.rewards[self.rewards.index.get_level_values("split") == name]
+        return cls(answers, values, ranks.metric, dict(_flat(used)))
 
 
 def _line(split: str, before: pd.Series, after: pd.Series) -> str:
@@ -78,14 +76,16 @@ def _line(split: str, before: pd.Series, after: pd.Series) -> str:
 
 def _report(name: str, revisions: tuple[str, str]) -> Iterator[str]:
     before, after = (Result.read(revision, name) for revision in revisions)
-    paired = {split: (before.split(split), after.split(split)) for split in SPLITS}
-    paired = {split: pair for split, pair in paired.items() if len(pair[0]) and pair[0].index.equals(pair[1].index)}
+    if before.metric.name != after.metric.name:
+        raise InputError(f"{name}: {revisions[0]} and {revisions[1]} differ in their metric")
+    same = [split for split, answers in before.answers.items() if answers.equals(after.answers.get(split))]
+    paired = {split: (before.values[split], after.values[split]) for split in same}
     if "validation" not in paired:
         raise InputError(
             f"{name}: the validation queries of {revisions[0]} and {revisions[1]} differ, "
-            f"so their MRRs cannot be paired; use the same data and prepare settings"
+            f"so their scores cannot be paired; use the same data and prepare settings"
         )
-    yield f"{name}: MRR from {revisions[0]} to {revisions[1]}, with the 95% interval of the paired difference"
+    yield f"{name}: {after.metric} from {revisions[0]} to {revisions[1]}, with the 95% interval of the paired difference"
     yield _line("validation", *paired.pop("validation"))
     if paired:
         yield "Test labels, for the record; choose on validation:"

@@ -4,8 +4,8 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
-from stages.commands.shared.tools import start_repository
 from stages.core.errors import InputError
+from stages.core.tools import start_repository
 
 KIT = (
     "dvc.yaml",

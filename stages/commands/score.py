@@ -1,35 +1,45 @@
 """`shortlist score`: any submission against the released labels."""
 
 from argparse import Namespace
+from functools import cache
 
 import numpy as np
+from duckdb import DuckDBPyConnection
 
 from stages import competitions
 from stages.commands.shared.submissions import submissions_of
 from stages.core.errors import InputError
-from stages.core.metrics import hit_rate, mrr
-from stages.read.database import connect, value_of
+from stages.core.lists import Lists, find, text
+from stages.core.metrics import Hits, Metric
+from stages.submit.checks import Submission
+
+
+def _line(submission: Submission, lists: Lists, answers: Lists) -> str:
+    sizes = lists.of_queries(answers.query_ids)[0].groups.sizes
+    hits = Hits.of_ranks(answers.groups, lists.answer_ranks(answers), sizes)
+    metrics = [Metric.parse(name, submission.length) for name in submission.competition.rules.metrics]
+    line = "".join(f"{metric} {metric.mean(hits):.5f}, " for metric in metrics) + f"{len(sizes):,} {submission.noun}s"
+    if missing := (sizes == 0).sum():
+        line += f", {missing:,} of them missing and counted as 0"
+    if (find(answers.item_ids, lists.item_ids) == len(lists.item_ids)).all():
+        line += f"; none of its items is any {submission.noun}'s answer, so check how the ids are written"
+    return line
+
+
+def _covered(database: DuckDBPyConnection, answers: Lists) -> bool:
+    ids = text(database.table("covered").to_arrow_table()["query_id"])
+    return bool(np.any(find(answers.query_ids, ids) < len(ids)))
 
 
 def main(arguments: Namespace) -> None:
-    for submission in submissions_of(arguments):
-        answers = competitions.labels(submission.competition, submission.data)
-        with connect() as database:
-            splits = [split for split in submission.read(database) if split in answers]
-            if not splits:
-                names = " or ".join(submission.competition.LABEL_FILES)
-                raise InputError(f"{submission.data}: has no labels for {submission.path.name}; add {names}")
-            for split in splits:
-                database.register("answers", answers[split])
-                found = database.sql(
-                    """SELECT coalesce(rank, 0) AS rank, query_id NOT IN (SELECT query_id FROM submitted) AS missing
-                    FROM answers LEFT JOIN submitted USING (query_id, item_id)"""
-                ).fetchnumpy()
-                ranks, length, missing = np.asarray(found["rank"]), submission.length, int(found["missing"].sum())
-                note = f", {missing:,} of them missing and counted as 0" if missing else ""
-                if not value_of(database, "SELECT count(*) FROM submitted SEMI JOIN answers USING (item_id)"):
-                    note += "; none of its items is any session's answer, so check how the ids are written"
-                print(
-                    f"{submission.data.name} {split}: MRR {mrr(ranks, length):.5f}, "
-                    f"hit rate {hit_rate(ranks, length):.5f}, {len(ranks):,} sessions{note}"
-                )
+    labels = cache(competitions.labels)
+    for database, submission in submissions_of(arguments):
+        submission.read(database)
+        competition = submission.competition
+        splits = {split: answers for split, answers in labels(competition).items() if _covered(database, answers)}
+        if not splits:
+            names = " or ".join(competition.LABEL_FILES) or "them, and name their file as `labels` in competition.yaml"
+            raise InputError(f"{competition.folder}: has no labels for {submission.path.name}; add {names}")
+        lists = Lists.of_table(database.sql("FROM submitted ORDER BY query_id, rank").to_arrow_table())
+        for split, answers in splits.items():
+            print(f"{competition.folder.name} {split}: {_line(submission, lists, answers)}")

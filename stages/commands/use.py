@@ -4,26 +4,28 @@ import filecmp
 import re
 from argparse import Namespace
 from dataclasses import fields
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from stages import competitions
-from stages.commands.shared import own_log, versions
 from stages.commands.shared.datasets import checked_name, in_use
 from stages.commands.shared.params_file import edited, editing, read_preset
-from stages.commands.shared.sources import unpack
+from stages.competitions.shared.description import FILE
+from stages.competitions.shared.rules import Rules
 from stages.core.errors import InputError
 from stages.core.files import replacing_folder, write_text
-from stages.core.settings import PARAMS, TASKS, param, parse
-from stages.prepare.next_item import step as next_item
-from stages.prepare.next_item.likeness import looks_whole
-from stages.prepare.shown_list import step as shown_list
-from stages.read.checks import check_matches
-from stages.read.database import connect
+from stages.core.lists import text
+from stages.core.settings import PARAMS, TASKS, param
+from stages.intake import own_log, versions
+from stages.intake.sources import take_in
+from stages.runner.validate import note_as_valid
+from stages.submit.declared import declare
 
-_CUT = "next_item.prepare.cut_sessions"
+Selection = tuple[str, Rules]
+"""The text of params.yaml that selects a data set, and its rules."""
 
 
 def _log_options(arguments: Namespace) -> dict[str, Any]:
@@ -33,56 +35,45 @@ def _log_options(arguments: Namespace) -> dict[str, Any]:
 
 def _fill(arguments: Namespace, folder: Path) -> None:
     if not (options := _log_options(arguments)):
-        unpack(arguments.source, folder, arguments.encoding)
-    elif not {"session", "item", "time"} <= {*options} or ("event" in options) != ("target" in options):
-        raise InputError("a log of your own needs --session, --item and --time; --event and --target go together")
+        take_in(arguments.source, folder, arguments.encoding)
+    elif not ({"item", "time"} <= {*options} and {"session", "user"} & {*options}):
+        raise InputError("a log of your own needs --session, --item and --time; --user may stand for --session")
     else:
         own_log.convert(own_log.Log(arguments.source, encoding=arguments.encoding, **options), folder)
 
 
-def _selecting(name: str, task: str) -> dict[str, Any]:
-    lists = {f"datasets.{own}": [name] * (own == task) for own in TASKS}
-    return lists | {"datasets.simulated": [name] * (name in param("simulate"))}
+def _selecting(name: str, rules: Rules) -> dict[str, Any]:
+    """Whether sessions are cut belongs to the data set, so a value that was set for another one goes."""
+    lists = {f"datasets.{own}": [name] * (own == rules.task.section) for own in TASKS}
+    return lists | {
+        "datasets.simulated": [name] * (name in param("simulate")),
+        "next_item.prepare.cut_sessions": "auto",
+    }
 
 
-def _check_labels(labels: dict[str, pa.Table], items: pa.Array) -> None:
-    with connect() as database:
-        database.register("items", pa.table({"item_id": items}))
-        database.register("labels", pa.concat_tables(labels.values()))
-        check_matches(database, "SELECT item_id FROM labels", "SELECT item_id FROM items", "items in the test labels")
+def _files(folder: Path) -> list[Path]:
+    return sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
 
 
-def _check(folder: Path, name: str, preset: dict[str, Any], *, new: bool) -> str:
-    """Read the whole data set as the pipeline will; return the text of params.yaml that selects it."""
+def _check(folder: Path, name: str, preset: dict[str, Any], *, new: bool) -> Selection:
+    """Read the whole data set as the pipeline will."""
     competition = competitions.of_folder(folder)
-    if (size := sum(path.stat().st_size for path in folder.iterdir())) > 10**8:
+    rules, section = competition.rules, competition.rules.task.section
+    if (size := sum((folder / path).stat().st_size for path in _files(folder))) > 10**8:
         print(f"Checking {size / 1e6:,.0f} MB of data, which takes about a minute a gigabyte.", flush=True)
-    text, params = edited(values := preset | _selecting(name, competition.TASK))
-    own, labels = params[competition.TASK], competitions.labels(competition, folder)
-    if competition.TASK == "next_item":
-        settings = parse(next_item.Settings, own["prepare"], "next_item.prepare")
-        prepared = next_item.load(folder, settings, own["list_length"], new=new)
-        if new and labels:
-            _check_labels(labels, prepared.log.catalogue.ids)
-        cut = competition.CUTS_TEST_SESSIONS and looks_whole(prepared.log, prepared.test)
-        if cut != settings.cut_sessions:
-            print(f"Set {_CUT} to {str(cut).lower()}, so that validation sessions are as long as test ones.")
-            text = edited(values | {_CUT: cut})[0]
-    else:
-        shown_list.load(folder, parse(shown_list.Settings, own["prepare"], "shown_list.prepare"), new=new)
-    print(f"Checked a {competition.TITLE} data set, {'with' if labels else 'without'} test labels.")
-    return text
+    selecting, params = edited(preset | _selecting(name, rules))
+    answers = pa.concat_arrays([text([]), *(own.item_ids for own in competitions.labels(competition).values())])
+    import_module(f"stages.prepare.{section}.step").check(folder, params[section], answers, new=new)
+    print(f"Checked the {rules.title} data set, {'with' if len(answers) else 'without'} test labels.")
+    return selecting, rules
 
 
 def _same_files(one: Path, other: Path) -> bool:
-    names = sorted(path.name for path in one.iterdir())
-    return (
-        names == sorted(path.name for path in other.iterdir())
-        and filecmp.cmpfiles(one, other, names, shallow=False)[0] == names
-    )
+    names = _files(one)
+    return names == _files(other) and filecmp.cmpfiles(one, other, names, shallow=False)[0] == names
 
 
-def _add(arguments: Namespace, name: str, preset: dict[str, Any]) -> str:
+def _add(arguments: Namespace, name: str, preset: dict[str, Any]) -> Selection:
     source, target = arguments.source, competitions.data_folder(name)
     if not source.exists():
         raise InputError(f"{source}: no such file, folder or data set")
@@ -97,9 +88,9 @@ def _add(arguments: Namespace, name: str, preset: dict[str, Any]) -> str:
                 f"{target} holds other data that is not safely versioned; "
                 f"run 'dvc add {target}' and commit {target}.dvc, or choose another --name"
             )
-        text = _check(folder, name, preset, new=True)
+        selection = _check(folder, name, preset, new=True)
     versions.track(target)
-    return text
+    return selection
 
 
 def _is_here(arguments: Namespace, name: str) -> bool:
@@ -113,27 +104,30 @@ def _is_here(arguments: Namespace, name: str) -> bool:
     )
 
 
-def _go_back(name: str, preset: dict[str, Any]) -> str:
+def _go_back(name: str, preset: dict[str, Any]) -> Selection:
     if name in param("simulate"):
-        competition = competitions.named(param(f"simulate.{name}.competition"))
-        cut = {_CUT: competition.CUTS_TEST_SESSIONS} if competition.TASK == "next_item" else {}
-        return edited(preset | _selecting(name, competition.TASK) | cut)[0]
+        rules = competitions.named(param(f"simulate.{name}.competition")).RULES
+        return edited(preset | _selecting(name, rules))[0], rules
     if versions.bring_back([target := competitions.data_folder(name)]):
         raise InputError(f"{target}: is in neither DVC's cache nor its remote; add it again from its source")
-    text = _check(target, name, preset, new=not versions.pointer_of(target).exists())
+    selection = _check(target, name, preset, new=not versions.pointer_of(target).exists())
     versions.track(target)
-    return text
+    return selection
 
 
 def main(arguments: Namespace) -> None:
+    if arguments.source.name == FILE and arguments.source.is_file():
+        arguments.source = arguments.source.parent
     stem = arguments.source.resolve().name.partition(".")[0]
     name = checked_name(arguments.name or re.sub(r"[^\w-]+", "-", stem, flags=re.ASCII).strip("-_"))
     preset = read_preset(arguments.preset) if arguments.preset else {}
     with editing():
         here = _is_here(arguments, name)
-        text = _go_back(name, preset) if here else _add(arguments, name, preset)
+        selecting, rules = _go_back(name, preset) if here else _add(arguments, name, preset)
         versions.keep_results({*in_use()} - {name})
-        write_text(PARAMS, text)
+        write_text(PARAMS, selecting)
+        declare(rules)
+        note_as_valid()
         if here and (lost := versions.bring_back(versions.results_of(name))):
             print(f"{len(lost)} of its results, such as {lost[0]}, are in neither DVC's cache nor its remote.")
     print(f"{competitions.data_folder(name)} is in use. Run 'dvc repro', then 'git add --all' and commit.")

@@ -1,41 +1,51 @@
-"""One file a competition: its files, its reader, its labels and its submission format."""
+"""One file a kind of competition. `described` is any that has a `competition.yaml`."""
 
 from collections.abc import Collection
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
-import pyarrow as pa
-
+from stages.competitions.shared.interface import BaseCompetition
+from stages.competitions.shared.rules import Rules
 from stages.core import plugins
 from stages.core.errors import InputError
-from stages.read.database import connect, refuse
+from stages.core.facts import Facts
+from stages.core.lists import Lists
+from stages.read.database import connect
 
 SIMULATED = "simulated.json"
 
 
-def named(name: str) -> ModuleType:
-    return plugins.load(__name__, name)
+def named(name: str) -> type[BaseCompetition]:
+    """The class in a file, checked against the interface."""
+    where, found = f"stages/competitions/{name}.py", getattr(plugins.load(__name__, name), "Competition", None)
+    if not (isinstance(found, type) and issubclass(found, BaseCompetition)):
+        raise InputError(f"{where}: needs a class Competition(BaseCompetition); see docs/extending.md")
+    has_rules = found.rules is not BaseCompetition.rules or isinstance(getattr(found, "RULES", None), Rules)
+    lacking = [
+        *sorted(found.__abstractmethods__),
+        *["FILES"] * (not hasattr(found, "FILES")),
+        *["RULES"] * (not has_rules),
+    ]
+    if lacking:
+        raise InputError(f"{where}: its Competition lacks {', '.join(lacking)}; see docs/extending.md")
+    return found
 
 
-def known() -> list[ModuleType]:
+def known() -> list[type[BaseCompetition]]:
     return [named(name) for name in plugins.names(__name__)]
 
 
-def recognise(files: Collection[str], source: Path, *, whole: bool = True) -> ModuleType:
+def recognise(files: Collection[str], *, whole: bool = True) -> type[BaseCompetition] | None:
     """The competition whose `FILES` these are. Judging a submission does not need the `whole` set."""
     present = set(files)
 
-    def fit(one: ModuleType) -> tuple[bool, int]:
-        return present.issuperset(one.FILES), len(present.intersection([*one.FILES, *one.LABEL_FILES]))
+    def fit(one: type[BaseCompetition]) -> tuple[bool, bool, int]:
+        complete = present.issuperset(one.FILES)
+        return complete and one is named("described"), complete, len(present.intersection(one.FILES + one.LABEL_FILES))
 
-    if not fit(best := max(known(), key=fit))[1]:
-        raise InputError(
-            f"{source}: holds no competition's files; "
-            "for a log of your own, name its columns with --session, --item and --time"
-        )
+    if not fit(best := max(known(), key=fit))[2]:
+        return None
     if whole and (missing := [name for name in best.FILES if name not in present]):
-        raise InputError(f"{source}: {missing[0]} is missing; a {best.TITLE} data set needs it")
+        raise InputError(f"{missing[0]} is missing; a {best.RULES.title} data set needs it")
     return best
 
 
@@ -43,28 +53,29 @@ def data_folder(dataset: str) -> Path:
     return Path("data", dataset)
 
 
-def of_folder(folder: Path, *, whole: bool = True) -> ModuleType:
+def of_folder(folder: Path, *, whole: bool = True) -> BaseCompetition:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such data set; add one with 'shortlist use', or run 'dvc pull'")
-    return recognise([path.name for path in folder.iterdir()], folder, whole=whole)
+    if not (found := recognise([path.name for path in folder.iterdir()], whole=whole)):
+        raise InputError(f"{folder}: holds no competition's files, and no competition.yaml")
+    return found(folder)
 
 
-def labels(competition: ModuleType, folder: Path) -> dict[str, pa.Table]:
-    """The competition's `(query_id, item_id)` for each split whose labels are present."""
+def labels(competition: BaseCompetition) -> dict[str, Lists]:
+    """The answers of each split whose labels are present."""
     with connect() as database:
-        found = competition.answers(database, folder)
-        for split, table in found.items():
+        found = {}
+        for split, table in competition.labels(database).items():
             database.register("split_labels", table)
-            twice = "SELECT query_id FROM split_labels GROUP BY 1 HAVING count(*) > 1"
-            refuse(database, twice, f"the {split} labels give session {{}} more than one answer; keep one a session")
+            rows = "SELECT DISTINCT query_id::VARCHAR AS query_id, item_id FROM split_labels ORDER BY ALL"
+            found[split] = Lists.of_table(database.sql(rows).to_arrow_table())
     return found
 
 
-def describe(folder: Path) -> dict[str, Any]:
-    """What later steps need to know about a data set, so that they need not open it."""
-    competition = of_folder(folder)
-    own = competition.describe(folder) if hasattr(competition, "describe") else {}
-    return own | {
-        "competition": competition.__name__.rpartition(".")[2],
-        "simulated": (folder / SIMULATED).exists(),
-    }
+def facts_of(competition: BaseCompetition, training_sessions: int) -> Facts:
+    return Facts(
+        competition=type(competition).__module__.rpartition(".")[2],
+        rules=competition.rules.model_dump(),
+        simulated=(competition.folder / SIMULATED).exists(),
+        training_sessions=training_sessions,
+    )

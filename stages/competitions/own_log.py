@@ -1,56 +1,60 @@
-"""A session log of your own, which `shortlist use` stores in the 2022 file set."""
+"""A log of your own, which `shortlist use` cuts, splits and stores in the 2022 file set."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from stages.competitions.shared import ranked_rows, session_files
+from stages.competitions.shared.rules import Rules, Task
+from stages.competitions.shared.session_files import PURCHASES, SESSION_FILES, SessionFiles
 from stages.core.errors import InputError
 from stages.core.files import read_json
 from stages.read.database import refuse
+from stages.read.events import EventColumns
 from stages.read.tables import load
 
-TITLE = "session log"
-TASK = "next_item"
 DESCRIPTION = "log.json"
+NUMBERS = "item_numbers.csv"
 FORMAT = 2
-FILES = (*session_files.SESSION_FILES, DESCRIPTION)
-LABEL_FILES = session_files.LABEL_FILES
-OPTIONAL_FILES = ("item_features.csv",)
-SUBMISSIONS = ranked_rows.SUBMISSIONS
-ALLOWS_REPEATS = True
-CUTS_TEST_SESSIONS = False
-
-answers = session_files.answers
-read_submission = ranked_rows.read_submission
-submission_table = ranked_rows.submission_table
 
 
-def read(database: DuckDBPyConnection, folder: Path) -> None:
-    if read_json(folder / DESCRIPTION)["format"] > FORMAT:
-        raise InputError(f"{folder}: stored by a newer Shortlist; upgrade to read it")
+class Competition(SessionFiles):
+    FILES = (*SESSION_FILES, DESCRIPTION)
+    OPTIONAL_FILES = ("item_features.csv", NUMBERS)
+    RULES = Rules(title="session log", task=PURCHASES)
     # The split is by the time of the answer, so a test session's views may be as old as any.
-    session_files.read(database, folder, all_buy=False, test_starts_later=False)
+    ALL_BUY = TEST_STARTS_LATER = False
 
+    @classmethod
+    def rules_of(cls, stored: dict[str, Any]) -> Rules:
+        """From `log.json`. In format 1 it has only `headers`."""
+        if headers := stored.get("headers"):
+            stored = {"events": {"session": headers["session_id"], "item": headers["item_id"], "time": headers["date"]}}
+        events = EventColumns(**stored["events"])
+        task = PURCHASES if events.session else Task(query="user", answer="last", event=PURCHASES.event)
+        return cls.RULES.model_copy(update={"events": events, "task": task, "repeats": stored.get("repeats")})
 
-def describe(folder: Path) -> dict[str, Any]:
-    """The log's own layout, which `recommend` accepts too, and `repeats` if that was set."""
-    return {key: value for key, value in read_json(folder / DESCRIPTION).items() if key != "format"}
+    @cached_property
+    def rules(self) -> Rules:
+        if (stored := read_json(self.folder / DESCRIPTION))["format"] > FORMAT:
+            raise InputError(f"{self.folder}: stored by a newer Shortlist; upgrade to read it")
+        return self.rules_of(stored)
 
+    def read(self, database: DuckDBPyConnection) -> None:
+        super().read(database)
+        if (path := self.folder / NUMBERS).exists():
+            load(database, "item_numbers", path, {"id": "id", "name": "text", "value": "text"})
 
-def list_length(configured: int) -> int:
-    return configured
-
-
-def check_submission(database: DuckDBPyConnection, folder: Path, path: Path, length: int) -> None:
-    ranked_rows.check_length(database, path, length)
-    for name in (*session_files.SESSION_FILES, *OPTIONAL_FILES):
-        if (folder / name).exists() or name in FILES:
-            load(database, "held", folder / name, {"item_id": "id"})
-            database.execute("CREATE OR REPLACE TABLE submitted AS FROM submitted ANTI JOIN held USING (item_id)")
-    refuse(
-        database,
-        "SELECT query_id, item_id FROM submitted",
-        path.name + ": session {} lists item {}, which the log does not hold",
-    )
+    def check_submission(self, database: DuckDBPyConnection, path: Path, length: int | None) -> None:
+        super().check_submission(database, path, length)
+        database.execute("CREATE OR REPLACE TABLE strangers AS FROM submitted")
+        for name in (*SESSION_FILES, "item_features.csv"):
+            if (self.folder / name).exists() or name in SESSION_FILES:
+                load(database, "held", self.folder / name, {"item_id": "id"})
+                database.execute("DELETE FROM strangers WHERE item_id IN (SELECT item_id FROM held)")
+        refuse(
+            database,
+            "SELECT query_id, item_id FROM strangers",
+            path.name + ": session {} lists item {}, which the log does not hold",
+        )

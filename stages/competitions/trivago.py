@@ -3,22 +3,16 @@
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from stages.core.lists import Lists
+from stages.competitions.shared.interface import BaseCompetition
+from stages.competitions.shared.layouts import SPLITS, TEST_SPLIT, SubmissionLayout
+from stages.competitions.shared.rules import Rules, Task
 from stages.read.checks import check_periods, check_session_lengths
 from stages.read.database import refuse
 from stages.read.events import drop_duplicates
 from stages.read.tables import Kind, load
 
-TITLE = "Trivago"
-TASK = "shown_list"
-FILES = ("train.csv", "test.csv", "item_metadata.csv")
-LABEL_FILES = ("validation.csv", "confirmation.csv")
-SUBMISSIONS = {"submission.csv": ("test",)}
-OFFICIAL_SIZE = {"training_sessions": 910_683, "test_queries": 253_573}
-PUBLISHED = {"Winner": 0.6857, "Layer 6": 0.6855, "Layer 6, single model": 0.6828}
 MAX_SHOWN = 200
 
 _KEY: dict[str, Kind] = {"user_id": "id", "session_id": "id", "timestamp": "time", "step": "whole"}
@@ -28,7 +22,7 @@ _QUERY_ID = "concat_ws('|', user_id, session_id, timestamp // 1000, step)"
 _CLICKOUT = "lower(action_type) = 'clickout item'"
 
 
-def read_events(database: DuckDBPyConnection, table: str, path: Path) -> None:
+def _read_events(database: DuckDBPyConnection, table: str, path: Path) -> None:
     """Make a table of events in the layout that `prepare` takes; `query_id` is set on clickouts."""
     load(database, "raw", path, {**_KEY, "reference": "id", **dict.fromkeys(_TEXT, "text")}, may_be_blank=_BLANK)
     check_session_lengths(database, "raw", path.name)
@@ -77,109 +71,80 @@ def _check_targets(database: DuckDBPyConnection, table: str, name: str) -> None:
     )
 
 
-def read_targets(database: DuckDBPyConnection, path: Path) -> None:
-    """Make the table `test_events`."""
-    read_events(database, "test_events", path)
-    _check_targets(database, "test_events", path.name)
-
-
-def read(database: DuckDBPyConnection, folder: Path) -> None:
-    """Make the tables `train_events`, `test_events` and `properties`."""
-    read_events(database, "train_events", folder / "train.csv")
-    read_targets(database, folder / "test.csv")
-    check_periods(database, "SELECT time FROM train_events", "SELECT time FROM test_events")
-    load(
-        database,
-        "metadata",
-        folder / "item_metadata.csv",
-        {"item_id": "whole", "properties": "text"},
-        may_be_blank=["properties"],
-    )
+def _read_labels(database: DuckDBPyConnection, path: Path) -> pa.Table:
+    load(database, "labels", path, {**_KEY, "action_type": "text", "reference": "id"}, may_be_blank=["reference"])
     database.execute(
-        "CREATE VIEW properties AS SELECT item_id, unnest(string_split(properties, '|')) AS property FROM metadata"
+        f"""CREATE OR REPLACE TABLE clicked AS SELECT {_QUERY_ID} AS query_id, min(reference) AS item_id
+        FROM labels WHERE {_CLICKOUT} AND reference NOTNULL GROUP BY 1"""
+    )
+    for query, fault in {
+        "SELECT user_id FROM labels ANTI JOIN test_events USING (user_id)": "user {} is not in test.csv",
+        "SELECT query_id FROM expected SEMI JOIN labels USING (user_id) ANTI JOIN clicked USING (query_id)": (
+            "has no answer for the clickout {}"
+        ),
+        "SELECT 1 FROM clicked HAVING count(*) = 0": "has no clickouts",
+    }.items():
+        refuse(database, query, f"{path.name}: {fault}; use whole files from the same download")
+    return database.sql("FROM clicked SEMI JOIN expected USING (query_id)").to_arrow_table()
+
+
+class Competition(BaseCompetition):
+    FILES = ("train.csv", "test.csv", "item_metadata.csv")
+    LABEL_FILES = ("validation.csv", "confirmation.csv")
+    RULES = Rules(
+        title="Trivago",
+        task=Task(query="impression", answer="clicked"),
+        submission=SubmissionLayout(query=list(_KEY), items="item_recommendations", spaced=True),
+        official_size={"training_sessions": 910_683, "test_queries": 253_573},
+        published={"Winner": 0.6857, "Layer 6": 0.6855, "Layer 6, single model": 0.6828},
     )
 
+    @classmethod
+    def read_impressions(cls, database: DuckDBPyConnection, path: Path) -> None:
+        _read_events(database, "test_events", path)
+        _check_targets(database, "test_events", path.name)
 
-def _read_expected(database: DuckDBPyConnection, folder: Path) -> None:
-    read_targets(database, folder / "test.csv")
-    database.execute(
-        "CREATE OR REPLACE TABLE expected AS SELECT query_id, user_id, "
-        "shown FROM test_events WHERE query_id NOTNULL AND reference ISNULL"
-    )
-
-
-def answers(database: DuckDBPyConnection, folder: Path) -> dict[str, pa.Table]:
-    """`(query_id, item_id)` for each split whose labels are present."""
-    present = {
-        split: name
-        for split, name in zip(("leaderboard", "final"), LABEL_FILES, strict=True)
-        if (folder / name).exists()
-    }
-    if present:
-        _read_expected(database, folder)
-    found = {}
-    for split, name in present.items():
-        load(
-            database,
-            "labels",
-            folder / name,
-            {**_KEY, "action_type": "text", "reference": "id"},
-            may_be_blank=["reference"],
-        )
+    def read(self, database: DuckDBPyConnection) -> None:
+        """Make the tables `train_events`, `test_events` and `properties`."""
+        _read_events(database, "train_events", self.folder / "train.csv")
+        self.read_impressions(database, self.folder / "test.csv")
+        check_periods(database, "SELECT time FROM train_events", "SELECT time FROM test_events")
+        columns: dict[str, Kind] = {"item_id": "whole", "properties": "text"}
+        load(database, "metadata", self.folder / "item_metadata.csv", columns, may_be_blank=["properties"])
         database.execute(
-            f"""CREATE OR REPLACE TABLE clicked AS SELECT {_QUERY_ID} AS query_id, min(reference) AS item_id
-            FROM labels WHERE {_CLICKOUT} AND reference NOTNULL GROUP BY 1"""
+            "CREATE VIEW properties AS SELECT item_id, unnest(string_split(properties, '|')) AS property FROM metadata"
         )
-        fix = "use whole files from the same download"
-        refuse(
-            database,
-            "SELECT user_id FROM labels ANTI JOIN test_events USING (user_id)",
-            f"{name}: user {{}} is not in test.csv; {fix}",
+
+    def read_expected(self, database: DuckDBPyConnection) -> None:
+        self.read_impressions(database, self.folder / "test.csv")
+        database.execute(
+            f"""CREATE OR REPLACE TABLE expected AS SELECT '{TEST_SPLIT}' AS split, query_id, user_id, shown
+            FROM test_events WHERE query_id NOTNULL AND reference ISNULL"""
         )
-        refuse(
-            database,
-            "SELECT query_id FROM expected SEMI JOIN labels USING (user_id) ANTI JOIN clicked USING (query_id)",
-            f"{name}: has no answer for the clickout {{}}; {fix}",
+
+    def labels(self, database: DuckDBPyConnection) -> dict[str, pa.Table]:
+        paths = {split: self.folder / name for split, name in zip(SPLITS, self.LABEL_FILES, strict=True)}
+        if any(map(Path.exists, paths.values())):
+            self.read_expected(database)
+        return {split: _read_labels(database, path) for split, path in paths.items() if path.exists()}
+
+    def read_submission(self, database: DuckDBPyConnection, path: Path) -> None:
+        """Its timestamps are times, however they are written."""
+        load(database, "lines", path, {**_KEY, "item_recommendations": "text"})
+        database.execute(
+            rf"""CREATE OR REPLACE TABLE submitted AS SELECT query_id, unnest(items) AS item_id,
+            generate_subscripts(items, 1) AS rank
+            FROM (SELECT {_QUERY_ID} AS query_id, string_split_regex(item_recommendations, '\s+') AS items FROM lines)"""
         )
-        refuse(database, "SELECT 1 FROM clicked HAVING count(*) = 0", f"{name}: has no clickouts; {fix}")
-        found[split] = database.sql("FROM clicked SEMI JOIN expected USING (query_id) ORDER BY 1").to_arrow_table()
-    return found
 
-
-def list_length(configured: int) -> int:
-    return MAX_SHOWN
-
-
-def submission_table(lists: Lists) -> pa.Table:
-    """The rows of a submission, from lists sorted best first."""
-    keys = pc.split_pattern(lists.query_ids, "|")
-    items = pc.binary_join(pa.ListArray.from_arrays(lists.groups.offsets, lists.item_ids), " ")
-    return pa.table(
-        {name: pc.list_element(keys, place) for place, name in enumerate(_KEY)} | {"item_recommendations": items}
-    )
-
-
-def read_submission(database: DuckDBPyConnection, folder: Path, path: Path) -> tuple[str, ...]:
-    """Make the tables `submitted(query_id, item_id, rank)` and `expected(query_id)`; return the splits covered."""
-    load(database, "lines", path, {**_KEY, "item_recommendations": "text"})
-    database.execute(
-        rf"""CREATE OR REPLACE TABLE submitted AS SELECT query_id, unnest(items) AS item_id,
-        generate_subscripts(items, 1) AS rank
-        FROM (SELECT {_QUERY_ID} AS query_id, string_split_regex(item_recommendations, '\s+') AS items FROM lines)"""
-    )
-    _read_expected(database, folder)
-    return ("leaderboard", "final")
-
-
-def check_submission(database: DuckDBPyConnection, folder: Path, path: Path, length: int) -> None:
-    """The rules beyond those of every submission."""
-    shown = "(SELECT query_id, unnest(shown)::VARCHAR AS item_id FROM expected)"
-    for one, other, fault in (
-        ("submitted", shown, "lists item {}, which was not shown"),
-        (shown, "submitted", "leaves out the shown item {}"),
-    ):
-        refuse(
-            database,
-            f"SELECT query_id, item_id FROM {one} ANTI JOIN {other} USING (query_id, item_id)",
-            f"{path.name}: clickout {{}} {fault}",
-        )
+    def check_submission(self, database: DuckDBPyConnection, path: Path, length: int | None) -> None:
+        shown = "(SELECT query_id, unnest(shown)::VARCHAR AS item_id FROM expected)"
+        for one, other, fault in (
+            ("submitted", shown, "lists item {}, which was not shown"),
+            (shown, "submitted", "leaves out the shown item {}"),
+        ):
+            refuse(
+                database,
+                f"SELECT query_id, item_id FROM {one} ANTI JOIN {other} USING (query_id, item_id)",
+                f"{path.name}: clickout {{}} {fault}",
+            )

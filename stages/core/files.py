@@ -5,12 +5,15 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from stages.core.errors import InputError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
 
 Arrays = dict[str, Any]
 """Named NumPy arrays and SciPy CSR arrays: all that a fitted retriever or statistic may hold."""
@@ -61,6 +64,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
+
+
+def write_csv(rows: "DuckDBPyRelation", path: Path) -> None:
+    with replacing(path) as scratch:
+        rows.write_csv(str(scratch.absolute()), header=True, use_tmp_file=False)
 
 
 @contextmanager

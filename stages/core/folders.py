@@ -21,8 +21,8 @@ class Folders:
         return self.root / "prepared"
 
     @property
-    def source(self) -> Path:
-        return self.prepared / "catalogue" / "source.json"
+    def facts(self) -> Path:
+        return self.prepared / "catalogue" / "facts.json"
 
     @property
     def test_queries(self) -> Path:
@@ -35,6 +35,10 @@ class Folders:
     @property
     def statistics(self) -> Path:
         return self.root / "statistics"
+
+    @property
+    def slate_settings(self) -> Path:
+        return self.statistics / "slates.json"
 
     @property
     def slates(self) -> Path:

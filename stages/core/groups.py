@@ -27,14 +27,17 @@ def _ranks(values: np.ndarray, offsets: np.ndarray, share_ties: bool) -> np.ndar
 
 @numba.njit(nogil=True, cache=True)
 def _answer_ranks(scores: np.ndarray, labels: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    ranks = np.zeros(len(offsets) - 1, np.int32)
-    for group in range(len(ranks)):
-        for row in range(offsets[group], offsets[group + 1]):
-            if labels[row]:
-                ranks[group] = 1
-                for other in range(offsets[group], offsets[group + 1]):
-                    ranks[group] += (scores[other] > scores[row]) | ((scores[other] == scores[row]) & (other < row))
-                break
+    ranks, found = np.empty(labels.sum(), np.int32), 0
+    for group in range(len(offsets) - 1):
+        start = offsets[group]
+        own = scores[start : offsets[group + 1]]
+        for row in range(len(own)):
+            if labels[start + row]:
+                ahead = np.int32(1)
+                for other in range(len(own)):
+                    ahead = np.int32(ahead + ((own[other] > own[row]) | ((own[other] == own[row]) & (other < row))))
+                ranks[found] = ahead
+                found += 1
     return ranks
 
 
@@ -56,6 +59,14 @@ class Groups:
     @classmethod
     def of_sizes(cls, sizes: np.ndarray) -> "Groups":
         return cls(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]))
+
+    @classmethod
+    def of_runs(cls, *keys: np.ndarray) -> "Groups":
+        """A group for each run of rows that are equal in all the `keys`."""
+        starts = np.arange(len(keys[0])) == 0
+        for key in keys:
+            starts[1:] |= key[1:] != key[:-1]
+        return cls(np.append(np.flatnonzero(starts), len(starts)))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -90,6 +101,12 @@ class Groups:
     def where(self, kept: np.ndarray) -> "Groups":
         """The groups left when only the rows of a mask are kept; some may be empty."""
         return Groups(np.concatenate([[0], np.cumsum(kept)])[self.offsets])
+
+    def first(self, values: np.ndarray, empty: float = np.nan) -> np.ndarray:
+        return np.append(values, empty)[np.where(self.sizes > 0, self.offsets[:-1], -1)]
+
+    def last(self, values: np.ndarray, empty: float = np.nan) -> np.ndarray:
+        return np.append(values, empty)[np.where(self.sizes > 0, self.offsets[1:] - 1, -1)]
 
     def _reduce(self, how: np.ufunc, values: np.ndarray, empty: float) -> np.ndarray:
         result = np.full(len(self), empty, np.result_type(values, np.float32))
@@ -128,7 +145,7 @@ class Groups:
         return order
 
     def answer_ranks(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The rank of each group's labelled row, or 0 where it has none."""
+        """The rank of each labelled row within its group. Every metric of every model starts here."""
         return _answer_ranks(_comparable(scores), np.array(labels, bool), self.offsets)
 
 

@@ -1,4 +1,4 @@
-"""Scored lists: what every retriever, ranker and the ensemble hand on."""
+"""Scored lists: what every retriever, ranker and the ensemble hand on. Queries' answers take the same form."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +27,13 @@ def find(ids: pa.Array, among: pa.Array) -> np.ndarray:
     return np.array(pc.index_in(ids, among).fill_null(len(among)))
 
 
+def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each wanted number first stands in `keys`, or -1."""
+    order = np.argsort(keys, kind="stable")
+    places = np.append(order, -1)[np.searchsorted(keys[order], wanted)]
+    return np.where(np.append(keys, 0)[places] == wanted, places, -1)
+
+
 @dataclass(frozen=True)
 class Lists:
     """Items and their scores, grouped by query. Of equal scores, the earlier row ranks first."""
@@ -43,6 +50,13 @@ class Lists:
         groups = Groups(np.concatenate([[0], runs.run_ends]).astype(np.int64))
         scores = np.array(table["score"]) if "score" in table.column_names else np.zeros(len(table), np.float32)
         return cls(runs.values, groups, text(table["item_id"]), scores)
+
+    @classmethod
+    def unscored(cls, query_ids: pa.Array, groups: Groups, item_ids: pa.Array) -> "Lists":
+        """Null items are left out, so a query may have none."""
+        return cls(query_ids, groups, item_ids, np.zeros(len(item_ids), np.float32)).where(
+            np.array(item_ids.is_valid())
+        )
 
     @classmethod
     def read(cls, path: Path) -> "Lists":
@@ -82,15 +96,30 @@ class Lists:
         order = self.groups.order(self.scores)
         return replace(self, item_ids=self.item_ids.take(order), scores=self.scores[order])
 
-    def labels(self, answers: pa.Array) -> np.ndarray:
-        """Which rows hold their query's answer, given one answer a query."""
-        return np.array(pc.equal(self.item_ids, answers.take(self.groups.owners)).fill_null(False))
+    def of_queries(self, query_ids: pa.Array) -> tuple["Lists", np.ndarray]:
+        """The lists of these queries, empty for one that is absent; and the rows that they were taken from."""
+        padded = Groups(np.append(self.groups.offsets, len(self.scores)))
+        places = find(query_ids, self.query_ids)
+        rows = padded.rows(places)
+        return Lists(
+            query_ids, Groups.of_sizes(padded.sizes[places]), self.item_ids.take(rows), self.scores[rows]
+        ), rows
 
-    def answer_ranks(self, query_ids: pa.Array, answers: pa.Array) -> np.ndarray:
-        """The rank of each of these queries' answers; 0 if the answer or the query is absent."""
-        own_answers = answers.take(pc.index_in(self.query_ids, query_ids))
-        ranks = self.groups.answer_ranks(self.scores, self.labels(own_answers))
-        return np.append(ranks, 0)[find(query_ids, self.query_ids)]
+    def matches(self, answers: "Lists") -> np.ndarray:
+        """For each row, the row of `answers` with the same query and item, or -1. Both hold the same queries."""
+        distinct = pc.dictionary_encode(answers.item_ids)
+        width, codes = len(distinct.dictionary) + 1, find(self.item_ids, distinct.dictionary)
+        rows, possible = np.full(len(codes), -1), np.flatnonzero(codes < width - 1)
+        wanted = self.groups.owners[possible] * width + codes[possible]
+        rows[possible] = locate(answers.groups.owners * width + np.array(distinct.indices), wanted)
+        return rows
+
+    def answer_ranks(self, answers: "Lists") -> np.ndarray:
+        """For each row of `answers`, the rank of its item in its query's list; 0 if either is absent."""
+        own, rows = answers.of_queries(self.query_ids)
+        matches, ranks = self.matches(own), np.zeros(len(answers.scores), np.int32)
+        ranks[rows[matches[matches >= 0]]] = self.groups.answer_ranks(self.scores, matches >= 0)
+        return ranks
 
 
 class ListWriter:

@@ -1,26 +1,106 @@
-"""Metrics over the ranks of the answers, where rank 0 is a miss."""
+"""The metrics. Each gives one value a query, from the ranks of its answers."""
+
+import re
+from dataclasses import dataclass
 
 import numpy as np
 
+from stages.core.errors import nearest
+from stages.core.groups import Groups, ratio
+
 CUTOFFS = (1, 3, 5, 10, 25, 50, 100, 150, 200)
+KINDS = {"mrr": "MRR", "hit_rate": "hit rate", "recall": "recall", "map": "MAP", "ndcg": "NDCG", "auc": "AUC"}
 
 
-def reciprocal_ranks(ranks: np.ndarray, at: float = np.inf) -> np.ndarray:
-    return np.where((ranks > 0) & (ranks <= at), 1 / np.maximum(ranks, 1), 0.0)
+@dataclass(frozen=True)
+class Hits:
+    """The `ranks` of the answers that were listed, with their `queries`; and each query's count of `answers`.
+
+    Only AUC needs the lists' `sizes`.
+    """
+
+    queries: np.ndarray
+    ranks: np.ndarray
+    answers: np.ndarray
+    sizes: np.ndarray | int = 0
+
+    @classmethod
+    def of_scores(cls, groups: Groups, scores: np.ndarray, labels: np.ndarray, answers: np.ndarray) -> "Hits":
+        return cls(groups.owners[labels], groups.answer_ranks(scores, labels), answers, groups.sizes)
+
+    @classmethod
+    def of_ranks(cls, answers: Groups, ranks: np.ndarray, sizes: np.ndarray | int = 0) -> "Hits":
+        """From a rank for every answer, where 0 is a miss."""
+        return cls(answers.owners[ranks > 0], ranks[ranks > 0], answers.sizes, sizes)
 
 
-def mrr(ranks: np.ndarray, at: float = np.inf) -> float:
-    """The mean of 1 / rank over all queries; a miss, or a rank past `at`, counts 0."""
-    return float(reciprocal_ranks(ranks, at).mean())
+@dataclass(frozen=True)
+class Metric:
+    """Over the first `at` places. With `n` answers, of which the `i`-th to be listed has rank `r`:
 
+    - `mrr` is `1 / r` of the first, and `hit_rate` is 1 if there is any;
+    - `recall` is their count over `n`;
+    - `map` sums `i / r` and divides by `min(n, at)`, as Kaggle does;
+    - `ndcg` sums `1 / log2(r + 1)` and divides by the most that this can be;
+    - `auc` is the share of (answer, other item) pairs that are in order; NaN for a list without such a pair.
+    """
 
-def hit_rate(ranks: np.ndarray, at: float = np.inf) -> float:
-    return float((reciprocal_ranks(ranks, at) > 0).mean())
+    name: str = "mrr"
+    at: float = np.inf
+
+    @classmethod
+    def parse(cls, name: str, length: float | None = None) -> "Metric":
+        """`map@12`, or a bare kind, which then covers the lists' `length`."""
+        kind, _, cut = name.partition("@")
+        if kind not in KINDS:
+            raise ValueError(f"unknown metric '{name}'; {nearest(kind.lower(), KINDS)}")
+        if "@" in name and (kind == "auc" or not re.fullmatch(r"[1-9][0-9]*", cut)):
+            raise ValueError(f"'{name}' is no metric; write it like {'auc' if kind == 'auc' else f'{kind}@10'}")
+        return cls(name, int(cut) if cut else length or np.inf)
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition("@")[0]
+
+    def __str__(self) -> str:
+        return KINDS[self.kind] + self.name.removeprefix(self.kind)
+
+    def worth(self, answers: np.ndarray) -> np.ndarray:
+        """What one hit is worth to a query with this many `answers`. Rankers weigh their losses by it."""
+        reachable = np.clip(answers, 1, self.at).astype(int)
+        if self.kind == "ndcg":
+            return 1 / np.cumsum(1 / np.log2(np.arange(reachable.max(initial=1)) + 2))[reachable - 1]
+        return 1 / (reachable if self.kind == "map" else np.maximum(answers, 1))
+
+    def values(self, hits: Hits) -> np.ndarray:
+        order = np.lexsort((hits.ranks, hits.queries))
+        order = order[hits.ranks[order] <= self.at]
+        found = Groups.of_sizes(np.bincount(hits.queries[order], minlength=len(hits.answers)))
+        ranks = hits.ranks[order].astype(float)
+        match self.kind:
+            case "mrr":
+                return 1 / found.first(ranks, np.inf)
+            case "hit_rate":
+                return (found.sizes > 0).astype(float)
+            case "auc":
+                return 1 - ratio(found.sum(ranks - found.positions - 1), found.sizes * (hits.sizes - found.sizes))
+            case "map":
+                gains = (found.positions + 1) / ranks
+            case "ndcg":
+                gains = 1 / np.log2(ranks + 1)
+            case _:
+                gains = np.ones(len(ranks))
+        return found.sum(gains) * self.worth(hits.answers)
+
+    def mean(self, hits: Hits) -> float:
+        values = self.values(hits)
+        return float(np.nansum(values) / max((~np.isnan(values)).sum(), 1))
 
 
 def bootstrap_interval(values: np.ndarray, draws: int = 2000) -> tuple[float, float]:
     """The 95% percentile interval of the mean. Values repeat a lot, so resample their counts."""
-    distinct, counts = np.unique(values, return_counts=True)
+    values = values[~np.isnan(values)]
+    distinct, counts = np.unique(values.round(4), return_counts=True)
     resampled = np.random.default_rng(0).multinomial(len(values), counts / len(values), draws)
     low, high = np.quantile(resampled @ distinct / len(values), [0.025, 0.975])
     return float(low), float(high)

@@ -1,8 +1,9 @@
 """Reading `params.yaml` into typed settings, with one-line errors."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
@@ -17,12 +18,17 @@ RANKER_LISTS = {"trees": "trees", "networks": "networks", "stacked": "networks"}
 # Names become paths, DVC stage names and words of a shell command.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$"
 
+MAX_LIST_LENGTH = 1000
+
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Count = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
+ListLength = Annotated[int, Field(ge=1, le=MAX_LIST_LENGTH)]
 Positive = Annotated[float, Field(gt=0)]
 Weight = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Auto = Literal["auto"]
+"""The value is chosen to fit the data, and printed by the `prepare` stage."""
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -35,7 +41,7 @@ class Strict(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, Mapping) else ():
-            if key not in cls.model_fields:
+            if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
                 raise ValueError(f"unknown key '{key}'; {nearest(str(key), cls.model_fields)}")
         return values
 
@@ -91,13 +97,17 @@ class Tunable(Strict):
         return self.model_validate({**self.model_dump(exclude={"tune"}), **values})
 
     def is_whole(self, key: str) -> bool:
+        if key not in type(self).model_fields:
+            return isinstance(self.tune.space[key].low, int) and isinstance(self.tune.space[key].high, int)
         annotation = type(self).model_fields[key].annotation
-        return int in (annotation, *get_args(annotation))
+        return any(int in (own, *get_args(own)) for own in (annotation, *get_args(annotation)))
 
 
 def _explain(error: ValidationError, key: str) -> str:
     first = error.errors()[0]
-    where = ".".join(str(part) for part in (key, *first["loc"]) if part != "")
+    # Pydantic also names the member of a union that it tried.
+    path = [part for part in first["loc"] if not re.match(r"(constrained-|literal\[|function-|list\[)", str(part))]
+    where = ".".join(str(part) for part in (key, *path) if part != "")
     message = first["msg"].removeprefix("Value error, ")
     if first["type"] == "literal_error":
         options = [option.strip("'") for option in first["ctx"]["expected"].replace(" or ", ", ").split(", ")]
@@ -107,20 +117,27 @@ def _explain(error: ValidationError, key: str) -> str:
     return f"{where}: {message}" if where else message
 
 
-def parse(kind: type[S], values: Any, key: str) -> S:
-    """Check the `values` found at `key` of params.yaml."""
+def parse(kind: type[S], values: Any, key: str, file: Path = PARAMS) -> S:
+    """Check the `values` found at `key` of a settings file."""
     try:
         return kind.model_validate({} if values is None else values)
     except ValidationError as error:
-        raise InputError(f"{PARAMS}: {_explain(error, key)}") from None
+        raise InputError(f"{file}: {_explain(error, key)}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A file of settings, read as DVC reads it."""
+    try:
+        values = YAML(typ="safe").load(path.read_bytes())
+    except YAMLError as error:
+        raise InputError(f"{path.name}: {' '.join(str(error).split())[:300]}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path.name}: must hold lines of 'key: value'")
+    return values
 
 
 def read_params() -> dict[str, Any]:
-    """The whole of params.yaml, read as DVC reads it."""
-    try:
-        return dict(YAML(typ="safe").load(PARAMS))
-    except YAMLError as error:
-        raise InputError(f"{PARAMS}: {' '.join(str(error).split())}") from None
+    return read_yaml(PARAMS)
 
 
 def param(key: str) -> Any:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 
 from stages.core.groups import Groups
 from stages.core.lists import Lists
-from stages.core.metrics import mrr
+from stages.core.metrics import Hits, Metric
 
 
 @dataclass(frozen=True)
@@ -35,32 +36,39 @@ def features_of(path: Path) -> tuple[Feature, ...]:
 
 @dataclass(frozen=True)
 class Slates:
-    """`values` is features x rows, so that one feature lies together in memory."""
+    """`values` is features x rows, so that one feature lies together in memory.
+
+    `answer_counts` holds each query's number of answers, those that its slate lacks included.
+    """
 
     lists: Lists
     labels: np.ndarray
     features: tuple[Feature, ...]
     values: np.ndarray
+    answer_counts: np.ndarray
+    metric: Metric
 
     @classmethod
-    def build(cls, lists: Lists, columns: Iterable[Column], answers: pa.Array | None) -> "Slates":
+    def build(cls, lists: Lists, columns: Iterable[Column], answers: Lists, metric: Metric) -> "Slates":
         found = list(columns)
         values = np.empty((len(found), len(lists.scores)), np.float32)
         for row, (feature, column) in zip(values, found, strict=True):
             row[:] = lists.groups.spread(column) if feature.per_query else column
-        labels = np.zeros(len(lists.scores), bool) if answers is None else lists.labels(answers)
-        return cls(lists, labels, tuple(feature for feature, _ in found), values)
+        features = tuple(feature for feature, _ in found)
+        return cls(lists, lists.matches(answers) >= 0, features, values, answers.groups.sizes, metric)
 
     @classmethod
     def read(cls, path: Path, *, with_features: bool = True) -> "Slates":
         features = features_of(path) if with_features else ()
         with pq.ParquetFile(path) as file:
             lists = Lists.of_table(file.read(["query_id", "item_id"], use_threads=False))
-            table = file.read(["label", *(feature.name for feature in features)], use_threads=False)
+            table = file.read(["label", "answer_count", *(feature.name for feature in features)], use_threads=False)
+            metric = Metric(**json.loads(file.schema_arrow.metadata[b"metric"]))
         values = np.empty((len(features), len(table)), np.float32)
-        for row, column in zip(values, table.columns[1:], strict=True):
+        for row, column in zip(values, table.columns[2:], strict=True):
             row[:] = column.to_numpy()
-        return cls(lists, np.array(table["label"]), features, values)
+        counts = np.array(table["answer_count"])[lists.groups.offsets[:-1]]
+        return cls(lists, np.array(table["label"]), features, values, counts, metric)
 
     @classmethod
     def concat(cls, parts: Sequence["Slates"]) -> "Slates":
@@ -69,13 +77,17 @@ class Slates:
             np.concatenate([part.labels for part in parts]),
             parts[0].features,
             np.concatenate([part.values for part in parts], axis=1),
+            np.concatenate([part.answer_counts for part in parts]),
+            parts[0].metric,
         )
 
     def write(self, path: Path) -> None:
         table = self.lists.table().drop_columns("score")
-        names = [*table.column_names, "label", *self.names]
+        names = [*table.column_names, "label", "answer_count", *self.names]
         metadata = {"features": json.dumps([asdict(feature) for feature in self.features])}
-        table = pa.table([*table.columns, self.labels, *self.values], names=names, metadata=metadata)
+        metadata["metric"] = json.dumps(asdict(self.metric))
+        counts = self.groups.spread(self.answer_counts.astype(np.int32))
+        table = pa.table([*table.columns, self.labels, counts, *self.values], names=names, metadata=metadata)
         path.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(table, path, compression="zstd", use_dictionary=names[:2], write_statistics=False)
 
@@ -95,34 +107,46 @@ class Slates:
         if kept.all() and self.groups.sizes.all():
             return self
         lists = self.lists.where(kept)
-        lists = lists.take(np.flatnonzero(lists.groups.sizes))
-        return replace(self, lists=lists, labels=self.labels[kept], values=self.values.compress(kept, axis=1))
+        left, values = np.flatnonzero(lists.groups.sizes), self.values.compress(kept, axis=1)
+        return Slates(lists.take(left), self.labels[kept], self.features, values, self.answer_counts[left], self.metric)
 
     def where_queries(self, kept: np.ndarray) -> "Slates":
         return self.where(self.groups.spread(kept))
 
     def answered(self) -> "Slates":
-        """Only the slates that hold their answer: the others teach a ranker nothing."""
+        """Only the slates that hold an answer: the others teach a ranker nothing."""
         return self.where_queries(self.groups.sum(self.labels) > 0)
 
-    def mrr(self, scores: np.ndarray) -> float:
-        return mrr(self.groups.answer_ranks(scores, self.labels))
+    def select(self, names: Sequence[str]) -> "Slates":
+        """Only the features with these names, in this order."""
+        if list(names) == self.names:
+            return self
+        rows = list(map(self.names.index, names))
+        return replace(self, features=tuple(self.features[row] for row in rows), values=self.values[rows])
 
-    def mrr_alone(self, values: np.ndarray) -> float:
-        """The expected MRR with ties in random order. In the slate's own order, they would earn the first cut's."""
-        ranks = self.groups.ranks(values, share_ties=True)
-        answer = self.groups.sum(ranks * self.labels).astype(int)
-        tied, answer = self.groups.sum(ranks == self.groups.spread(answer)).astype(int)[answer > 0], answer[answer > 0]
-        harmonic = np.append(0, np.cumsum(1 / np.arange(1, self.groups.sizes.max(initial=0) + 1)))
-        return float(((harmonic[answer - 1 + tied] - harmonic[answer - 1]) / tied).sum() / max(len(self), 1))
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """For each row, what a hit in its slate is worth to the metric; 1 on average over the answers."""
+        worth = self.groups.spread(self.metric.worth(self.answer_counts))
+        return (worth / (worth[self.labels].mean() if self.labels.any() else 1)).astype(np.float32)
+
+    def hits(self, scores: np.ndarray) -> Hits:
+        return Hits.of_scores(self.groups, scores, self.labels, self.answer_counts)
+
+    def measure(self, scores: np.ndarray) -> float:
+        """The data set's metric, with the slates sorted by `scores`."""
+        return self.metric.mean(self.hits(scores))
 
     def summary(self) -> list[dict[str, object]]:
-        """For each feature, its meaning and the MRR of sorting by it alone, either way up."""
+        """For each feature, its meaning and the metric when sorting by it `alone`, either way up."""
+        # Ties go to the earlier row, so in the slates' own order they would earn the first cut's score.
+        order = self.groups.order(np.random.default_rng(0).random(len(self.labels)))
+        shuffled = replace(self, labels=self.labels[order])
         return [
             {
                 "feature": feature.name,
                 "meaning": feature.meaning,
-                "MRR alone": max(self.mrr_alone(values), self.mrr_alone(-values)),
+                "alone": max(shuffled.measure(values[order]), shuffled.measure(-values[order])),
             }
             for feature, values in zip(self.features, self.values, strict=True)
         ]

@@ -77,9 +77,9 @@ def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -
 
     trial = study.ask()
     trial.set_user_attr("worker", (platform.node(), os.getpid()))
-    # An interrupted trial takes no turn, so its successor draws the same values and the search goes as it would have.
-    turn = sum(_is_done(own) or _is_running_elsewhere(own) for own in study.trials[: trial.number])
-    study.sampler = optuna.samplers.TPESampler(seed=settings.seed + turn, multivariate=False, constant_liar=False)
+    # An interrupted trial does not count, so its successor draws the same values and the search goes as it would have.
+    earlier = sum(_is_done(own) or _is_running_elsewhere(own) for own in study.trials[: trial.number])
+    study.sampler = optuna.samplers.TPESampler(seed=settings.seed + earlier, multivariate=False, constant_liar=False)
     try:
         chosen = _suggest(trial, settings)
         trial.report(evaluate(chosen, SHARES[0]), 0)
@@ -87,7 +87,7 @@ def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -
             study.tell(trial, state=TrialState.PRUNED)
             return "pruned"
         if not math.isfinite(value := evaluate(chosen, SHARES[1])):
-            raise ValueError("its MRR is not a number")
+            raise ValueError("its score is not a number")
     except (OSError, MemoryError):
         raise
     except Exception as error:
@@ -95,11 +95,11 @@ def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -
         study.tell(trial, state=TrialState.FAIL)
         return f"skipped, since {trial.params} failed with {cause}"
     study.tell(trial, value)
-    return f"MRR {value:.4f}"
+    return f"{value:.4f}"
 
 
 def tuned(name: str, settings: T, evaluate: Callable[[T, float], float], inputs: Iterable[Path]) -> T:
-    """The best of the configured settings and the trials; `evaluate(settings, share of the data)` is validation MRR.
+    """The best of the configured settings and the trials; `evaluate(settings, share of the data)` is the metric.
 
     `inputs` are the data and the code, beside `stages/core`, that `evaluate` depends on.
     """
@@ -124,5 +124,5 @@ def tuned(name: str, settings: T, evaluate: Callable[[T, float], float], inputs:
         (trial.value, trial.params) for trial in done[:budget] if trial.state.name == "COMPLETE"
     ]
     best, values = max([(study.user_attrs["configured"], {}), *results], key=lambda result: result[0])
-    print(f"{name}: MRR {best:.4f} with {values or 'the configured values'}")
+    print(f"{name}: {best:.4f} on validation, with {values or 'the configured values'}")
     return settings.updated(values)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 from pydantic import Field
 
-from stages.core.files import prune, read_json, replacing_folder, write_json
+from stages.core.facts import Facts
+from stages.core.files import prune, replacing_folder, write_json
 from stages.core.folders import PARTS, Folders
-from stages.core.lists import Lists, find, text, writing
+from stages.core.lists import Lists, writing
 from stages.core.parallel import in_threads, progress
-from stages.core.settings import GROUPS, Name, Strict, Weight, rankers_in_use, section
+from stages.core.settings import GROUPS, Name, Strict, Weight, param, parse, rankers_in_use, section
+from stages.core.slates import Slates
 from stages.ensemble import reorder
 from stages.ensemble.guests import GUESTS, aligned_scores
 from stages.ensemble.weights import Method, best_weights, combine, comparable, try_weights
@@ -22,7 +22,7 @@ FOLDS = 5
 
 
 class Settings(Strict):
-    """With no `weights`, they are fitted on validation MRR."""
+    """With no `weights`, they are fitted on validation."""
 
     method: Method = "score"
     weights: dict[Name, Weight] = Field(default_factory=dict)
@@ -54,11 +54,10 @@ def _shards(folders: Folders, rankers: list[str], guests: list[str], part: str) 
     return zip(*map(Lists.read_shards, own), *visiting, strict=True)
 
 
-def _fit(ensemble: Ensemble, scored: list[Lists], queries: Path) -> tuple[np.ndarray, Lists]:
+def _fit(ensemble: Ensemble, scored: list[Lists], shards: list[Path]) -> tuple[np.ndarray, Lists]:
     """The weights, and validation scores in which no query had a say in its own weights."""
-    lists, members, known = scored[0], ensemble.members(scored), pq.ParquetFile(queries).read()
-    answers = text(known["answer"]).take(find(lists.query_ids, text(known["query_id"])))
-    tried, rewards = try_weights(members, lists.groups, lists.labels(answers))
+    lists, members = scored[0], ensemble.members(scored)
+    tried, rewards = try_weights(members, Slates.concat([Slates.read(shard, with_features=False) for shard in shards]))
     folds, scores = np.arange(len(lists.groups)) % FOLDS, np.empty(len(lists.scores))
     for fold in range(FOLDS):
         rows = lists.groups.spread(folds == fold)
@@ -82,20 +81,19 @@ def make_ensemble(task: str, dataset: str) -> dict[str, float]:
     rankers = list(rankers_in_use(task))
     for folder in (folders.scores, *map(folders.rankers, GROUPS)):
         prune(folder, rankers)
-    ending: dict[str, Any] = {"length": None, "reorder": reorder.Settings()}
-    if task == "next_item":
-        length = read_json(folders.source)["list_length"]
-        ending = {"length": length, "reorder": section(reorder.Settings, "next_item.reorder")}
     names = [*rankers, *settings.guests]
     ensemble = Ensemble(
-        method=settings.method, weights={name: settings.weights.get(name, 0.0) for name in names}, **ending
+        method=settings.method,
+        weights={name: settings.weights.get(name, 0.0) for name in names},
+        length=Facts.read(folders.facts).list_length,
+        reorder=parse(reorder.Settings, param(task).get("reorder"), f"{task}.reorder"),
     )
     shards = {part: _shards(folders, rankers, settings.guests, part) for part in PARTS}
     scored = [Lists.concat(parts) for parts in zip(*shards["validation"], strict=True)]
     if settings.weights:
         validation = ensemble.combined(scored)
     else:
-        weights, validation = _fit(ensemble, scored, folders.queries("validation"))
+        weights, validation = _fit(ensemble, scored, folders.shards("validation"))
         ensemble = ensemble.model_copy(update={"weights": dict(zip(names, weights.round(6).tolist(), strict=True))})
     with replacing_folder(folders.ensemble) as folder:
         write_json(folder / "ensemble.json", ensemble.model_dump())

@@ -1,4 +1,4 @@
-"""Weighted averages of rankers, and their weights fitted on MRR."""
+"""Weighted averages of rankers, and their weights fitted on the data set's metric."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from stages.core.groups import Groups
-from stages.core.metrics import reciprocal_ranks
 from stages.core.parallel import in_threads
+from stages.core.slates import Slates
 
 Method = Literal["rank", "score"]
 TRIED = 200
@@ -31,8 +31,8 @@ def combine(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return reduce(np.add, (own * np.float32(weight) for own, weight in zip(members, weights, strict=True)))
 
 
-def try_weights(members: np.ndarray, groups: Groups, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Some weightings, the even one first, and each query's reciprocal rank under each."""
+def try_weights(members: np.ndarray, slates: Slates) -> tuple[np.ndarray, np.ndarray]:
+    """Some weightings, the even one first, and each query's value of the metric under each."""
     count = len(members)
     tried = np.vstack(
         [
@@ -41,8 +41,8 @@ def try_weights(members: np.ndarray, groups: Groups, labels: np.ndarray) -> tupl
             np.random.default_rng(0).dirichlet(np.ones(count), TRIED * (count > 1)),
         ]
     )
-    ranks = in_threads(lambda weights: groups.answer_ranks(combine(members, weights), labels), tried)
-    return tried, reciprocal_ranks(np.array(list(ranks)))
+    values = in_threads(lambda weights: slates.metric.values(slates.hits(combine(members, weights))), tried)
+    return tried, np.nan_to_num(list(values))
 
 
 def best_weights(tried: np.ndarray, rewards: np.ndarray) -> np.ndarray:

@@ -3,25 +3,24 @@
 import numpy as np
 
 from stages.core.errors import InputError
-from stages.core.settings import Count, Positive, Share, Strict
+from stages.core.settings import Count, Share, Strict
+from stages.read.times import DAY
 
-DAY = 86_400_000
 MIN_QUERIES = 10
 
 
 class Split(Strict):
     window_share: Share = 0.25
-    window_days: Positive | None = None
     max_training_queries: Count = 1_000_000
     sample: Share = 1.0
 
-    def window_start(self, times: np.ndarray, stop: int) -> int:
-        """Where the window that ends at query `stop` starts: the shorter of its share and its days."""
+    def window_start(self, times: np.ndarray, stop: int, days: float | None) -> int:
+        """Where the window that ends at query `stop` starts: the shorter of its share and its `days`."""
         start = max(stop - round(self.window_share * len(times)), 0)
-        if self.window_days and stop:
+        if days and stop:
             # Counted from a little before the last query, which may be a straggler.
             end = times[stop - 1 - (stop - start) // 100]
-            start = max(start, int(np.searchsorted(times, end - self.window_days * DAY, "right")))
+            start = max(start, int(np.searchsorted(times, end - days * DAY, "right")))
         return start
 
     def sampled(self, count: int) -> np.ndarray:

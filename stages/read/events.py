@@ -1,25 +1,41 @@
 """Reading a log of events, and what orders them: their time, then their `step`, and never an id."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import Annotated
 
 from duckdb import DuckDBPyConnection
+from pydantic import BeforeValidator, Field
 
 from stages.core.errors import InputError
+from stages.core.settings import Strict
 from stages.read.checks import check_session_lengths
-from stages.read.database import leave_out, refuse, value_of
+from stages.read.database import leave_out, value_of
 from stages.read.tables import Kind, load
 
 ROWS = "rows"
 # More rows than this do not all repeat, or all ascend, by chance.
 _TELLING_ROWS = 100
 EVENT: dict[str, Kind] = {"session_id": "id", "item_id": "id", "date": "time"}
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)]
+"""A name or a value that YAML may have read as a number."""
 
 
 def by_lot(*ids: str) -> str:
     """SQL that orders rows which nothing else does. It favours no id, and ignores the order of the file."""
     return f"hash(hash({', '.join(ids)}))"
+
+
+def recency(database: DuckDBPyConnection) -> str:
+    """SQL that orders the sequences of `events` from the oldest: by their last time or, without times, their last row."""
+    is_timed = value_of(database, "SELECT bool_or(date != 0) FROM events")
+    return f"max(date), {by_lot('sequence_id')}" if is_timed else "max(row)"
+
+
+def slug(name: str) -> str:
+    """A column's name as part of a feature's."""
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or name.encode().hex()
 
 
 def is_coarse(database: DuckDBPyConnection, table: str) -> bool:
@@ -36,92 +52,131 @@ def drop_duplicates(database: DuckDBPyConnection, table: str, columns: Collectio
     leave_out(database, table, doubles, where, "duplicate rows")
 
 
-def drop_duplicate_events(database: DuckDBPyConnection, table: str, where: str, more: Collection[str] = ()) -> None:
+def drop_duplicate_events(database: DuckDBPyConnection, table: str, where: str) -> None:
     """Equal rows are one event only if a time or a step could have told them apart."""
-    if value_of(database, f"SELECT count(step) FROM {table}") or not is_coarse(database, table):
-        drop_duplicates(database, table, [*EVENT, "step", *more], where)
+    if value_of(database, f"SELECT count(step) = count(*) FROM {table}") or not is_coarse(database, table):
+        columns = [name for name in database.table(table).columns if name not in ("row", "nanoseconds", "place")]
+        drop_duplicates(database, table, columns, where)
 
 
-@dataclass(frozen=True)
-class Layout:
-    """How a log is written: the file's name for each of our columns, the column that breaks ties of time (or `rows`),
-    and its own words for a missing id."""
+class EventColumns(Strict):
+    """A log's own names for its columns, and its own words for a `missing` id. `order` is a column, or `rows`."""
 
-    headers: Mapping[str, str]
-    order: str | None = None
-    missing: Sequence[str] = ()
+    item: Text
+    session: Text | None = None
+    user: Text | None = None
+    time: Text | None = None
+    order: Text | None = None
+    event: Text | None = None
+    keep: list[Text] = Field(default_factory=list)
+    missing: list[Text] = Field(default_factory=list)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The file's name for each column that is read."""
+        named = {"session_id": self.session, "user_id": self.user, "item_id": self.item, "date": self.time}
+        named |= {"event": self.event, "place": None if self.order == ROWS else self.order}
+        for name in self.keep:
+            if named.setdefault(f"kept_{slug(name)}", name) != name:
+                raise InputError(
+                    f"the kept columns '{name}' and '{named[f'kept_{slug(name)}']}' are too alike; rename one"
+                )
+        return {column: name for column, name in named.items() if name}
+
+
+def _is_missing(database: DuckDBPyConnection, noun: str, missing: Sequence[str]) -> str:
+    database.execute("SET VARIABLE missing = ?::VARCHAR[]", [[value.strip().lower() for value in missing]])
+    return f"{noun}_id ISNULL OR list_contains(getvariable('missing'), lower({noun}_id))"
 
 
 def leave_out_blanks(database: DuckDBPyConnection, table: str, noun: str, where: str, missing: Sequence[str]) -> None:
-    """Delete the rows whose `session` or `item` id is blank, or one of `missing`."""
-    database.execute("SET VARIABLE missing = ?::VARCHAR[]", [[value.strip().lower() for value in missing]])
-    blank = f"{noun}_id ISNULL OR list_contains(getvariable('missing'), lower({noun}_id))"
+    """Delete the rows whose session, user or item id is blank, or one of `missing`."""
+    blank = _is_missing(database, noun, missing)
     leave_out(database, table, blank, where, f"rows that name no {noun}, or only a placeholder such as NA")
 
 
-def _refuse_lost_order(database: DuckDBPyConnection, table: str, where: str) -> None:
-    if is_coarse(database, table):
-        refuse(
-            database,
-            f"SELECT session_id FROM {table} GROUP BY session_id, date, step HAVING min(item_id) != max(item_id)",
-            f"{where}: times have no seconds, so the order in session {{}} is lost; "
-            "export them with seconds or, for a log of your own, give 'use' --order COLUMN or --order rows",
-        )
+def _check_ties(database: DuckDBPyConnection, table: str, by: str, where: str, *, ties: bool) -> None:
+    """Times without seconds may have lost an order. Where `ties` are allowed, say so; else refuse them."""
+    tied = f"SELECT {by}_id FROM {table} GROUP BY {by}_id, date, step HAVING min(item_id) != max(item_id)"
+    if is_coarse(database, table) and (found := database.execute(f"FROM ({tied}) ORDER BY 1 LIMIT 1").fetchone()):
+        if not ties:
+            raise InputError(
+                f"{where}: times have no seconds, so the order in {by} {found[0][:60]!r} is lost; "
+                "export them with seconds or, for a log of your own, give 'use' --order COLUMN or --order rows"
+            )
+        print(f"{where}: times have no seconds. A {by}'s events of equal time are one moment, unless `order` is set.")
 
 
-def _check_rows(database: DuckDBPyConnection, table: str, where: str) -> None:
+def _check_rows(database: DuckDBPyConnection, table: str, key: str, where: str, *, is_timed: bool) -> None:
     """Before the order of the rows is trusted: it may come from a second copy, or from sorting by id."""
     [(rows, different, fewest)] = database.execute(
         f"""SELECT sum(copies), count(*), min(copies)
-        FROM (SELECT count(*) AS copies FROM {table} GROUP BY session_id, item_id, date, step)"""
+        FROM (SELECT count(*) AS copies FROM {table} GROUP BY {key}, item_id, date, step)"""
     ).fetchall()
     if different > _TELLING_ROWS and fewest > 1:
-        raise InputError(
-            f"{where}: every row stands twice, and its time cannot tell a repeat from a copy; export it once"
-        )
-    if different and rows > different:
+        raise InputError(f"{where}: every row stands twice, and no time tells a repeat from a copy; export it once")
+    if is_timed and different and rows > different:
         print(f"{where}: kept {rows - different:,} rows that equal an earlier one, since their times have no seconds")
     by_id = f"""SELECT count(*) > {_TELLING_ROWS}
         AND (bool_and(before < item_id) OR bool_and((length(before), before) < (length(item_id), item_id)))
-        FROM (SELECT item_id, lag(item_id) OVER (PARTITION BY session_id, date, step ORDER BY row) AS before
+        FROM (SELECT item_id, lag(item_id) OVER (PARTITION BY {key}, date, step ORDER BY row) AS before
         FROM {table}) WHERE before != item_id"""
     if value_of(database, by_id):
-        print(f"{where}: rows of one time are sorted by item id, so with --order rows the ids will decide the answers")
+        print(
+            f"{where}: rows of one time are sorted by item id, so in the order of rows the ids will decide the answers"
+        )
+
+
+def _load_events(
+    database: DuckDBPyConnection, table: str, parts: Sequence[Path], columns: EventColumns, needed: Collection[str]
+) -> None:
+    headers = columns.headers | ({"nanoseconds": columns.time} if columns.time else {})
+    special: dict[str, Kind] = {"date": "time", "nanoseconds": "nanoseconds", "place": "order"}
+    kinds = {name: special.get(name, "text" if name.startswith("kept_") else "id") for name in headers}
+    load(database, table, parts, kinds, headers=headers, may_be_blank=kinds.keys() - {*special, *needed}, log=True)
+    for name in [] if columns.time else ["date", "nanoseconds"]:
+        database.execute(f"ALTER TABLE {table} ADD {name} BIGINT DEFAULT 0")
+    database.execute(f"ALTER TABLE {table} ADD step BIGINT")
 
 
 def read_events(
-    database: DuckDBPyConnection, table: str, parts: Sequence[Path], layout: Layout, where: str, *, lenient: bool
+    database: DuckDBPyConnection,
+    table: str,
+    parts: Sequence[Path],
+    columns: EventColumns,
+    where: str,
+    *,
+    by: str = "session",
+    lenient: bool = True,
+    ties: bool = False,
 ) -> None:
-    """Make a table of `EVENT`, any further id under `layout.headers`, and `step`, without duplicates.
+    """Make a table of `columns.headers` and `step`, without duplicates. Without times, `date` is 0.
 
-    `step` orders a session's events of one millisecond, and is NULL where the log has no such order. Events equal in
-    both are one moment. If `lenient`, rows without a session or an item are left out, not refused.
+    Each sequence is the events of one session, or of one user if read `by` them. `step` orders its events of one
+    millisecond, and is NULL where the log has no such order. If `lenient`, rows without a sequence or an item are left
+    out, not refused.
     """
-    more = [name for name in layout.headers if name not in EVENT]
-    columns: dict[str, Kind] = {**EVENT, "nanoseconds": "nanoseconds", **dict.fromkeys(more, "id")}
-    headers = {**layout.headers, "nanoseconds": layout.headers.get("date", "date")}
-    if layout.order not in (None, ROWS):
-        columns["place"], headers["place"] = "order", str(layout.order)
-    blank = [*more, *("session_id", "item_id") * lenient]
-    load(database, table, parts, columns, headers=headers, may_be_blank=blank)
-    for noun in ("session", "item") if lenient else ():
-        leave_out_blanks(database, table, noun, where, layout.missing)
-    check_session_lengths(database, table, where)
+    key = f"{by}_id"
+    _load_events(database, table, parts, columns, [] if lenient else [key, "item_id"])
+    for noun in (by, "item") if lenient else ():
+        leave_out_blanks(database, table, noun, where, columns.missing)
+    for noun in {"session", "user"} - {by} if columns.session and columns.user else ():
+        database.execute(f"UPDATE {table} SET {noun}_id = NULL WHERE {_is_missing(database, noun, columns.missing)}")
+    check_session_lengths(database, table, where, by)
 
     def number_by(order: str) -> None:
         database.execute(
             f"""CREATE OR REPLACE TABLE {table} AS SELECT * REPLACE
-            (dense_rank() OVER (PARTITION BY session_id ORDER BY date, {order}) AS step) FROM {table} ORDER BY row"""
+            (dense_rank() OVER (PARTITION BY {key} ORDER BY date, {order}) AS step) FROM {table} ORDER BY row"""
         )
 
-    database.execute(f"ALTER TABLE {table} ADD step BIGINT")
-    if "place" in columns:
+    if "place" in columns.headers:
         number_by("nanoseconds, place")
     elif value_of(database, f"SELECT max(nanoseconds) FROM {table}"):
         number_by("nanoseconds")
-    drop_duplicate_events(database, table, where, more)
-    if layout.order is None:
-        _refuse_lost_order(database, table, f"{where}, column {headers['nanoseconds']}")
-    elif layout.order == ROWS:
-        _check_rows(database, table, where)
+    drop_duplicate_events(database, table, where)
+    if columns.order is None:
+        _check_ties(database, table, by, f"{where}, column {columns.time}", ties=ties)
+    elif columns.order == ROWS:
+        _check_rows(database, table, key, where, is_timed=bool(columns.time))
         number_by("nanoseconds, row")

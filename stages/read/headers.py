@@ -10,6 +10,7 @@ from stages.core.errors import InputError, nearest
 from stages.read.cells import Rows, plain, stage
 
 NO_HEADER = -1
+_NO_NAME = ("", "unnamed:_0")
 
 
 def _holds_a_time(row: list[str]) -> bool:
@@ -45,7 +46,16 @@ def find_header(path: Path, rows: Rows, wanted: Collection[str]) -> tuple[int, l
 def header_names(database: duckdb.DuckDBPyConnection, path: Path, wanted: Collection[str]) -> list[str]:
     """The names in a file's header; an index column has none."""
     _, names = find_header(path, stage(database, path, wanted, whole=False), wanted)
-    return [name for name in names if name not in ("", "unnamed:_0")]
+    return [name for name in names if name not in _NO_NAME]
+
+
+def written_header(database: duckdb.DuckDBPyConnection, path: Path, likely: Collection[str]) -> list[str]:
+    """The names as they are written, from the first row that has a `likely` one or else several."""
+    rows = [
+        [cell.strip() for cell in row if cell and plain(cell) not in _NO_NAME]
+        for row in stage(database, path, [], whole=False)
+    ]
+    return max(rows, key=lambda row: (bool({*map(plain, row)} & {*map(plain, likely)}), len(row) > 1))
 
 
 def has_columns(database: duckdb.DuckDBPyConnection, path: Path, names: Collection[str]) -> bool:

@@ -39,6 +39,7 @@ class _Reading:
     parts: Sequence[Path]
     columns: Mapping[str, Kind]
     headers: Mapping[str, str]
+    log: bool
 
     def where(self, row: int, name: str) -> str:
         path = self.parts[row // _PART]
@@ -48,7 +49,7 @@ class _Reading:
     def texts(self, part: int, may_be_absent: Collection[str]) -> tuple[str, list[str], int]:
         """Stage a part. Returns the query of its rows, the columns that it lacks and its rows below any header."""
         path, required = self.parts[part], [own for name, own in self.headers.items() if name not in may_be_absent]
-        first = stage(self.database, path, list(self.headers.values()), timed="time" in self.columns.values())
+        first = stage(self.database, path, list(self.headers.values()), timed=self.log)
         header_row, header = find_header(path, first, list(dict.fromkeys(required)))
         check_shape(self.database, path, header_row, max(place for place, name in enumerate(header, 1) if name))
         stored = {name: cell for name, cell in zip(header, self.database.table("cells").columns, strict=False) if name}
@@ -122,14 +123,16 @@ def load(
     may_be_blank: Collection[str] = (),
     may_be_absent: Collection[str] = (),
     headers: Mapping[str, str] | None = None,
+    log: bool = False,
 ) -> None:
     """Read `columns` of a CSV, JSON Lines or Parquet file, or of several parts, into `table`; `row` numbers the rows.
 
     `headers` gives the file's own name for a column. In an id that may be blank, a placeholder such as NA is blank.
-    Text from a file or a user never enters the SQL.
+    In a `log`, as in any table with a time, a list of records gives a row each. Text from a file or a user never enters the SQL.
     """
     parts = [path] if isinstance(path, Path) else path
-    reading = _Reading(database, parts, columns, {name: (headers or {}).get(name, name) for name in columns})
+    names = {name: (headers or {}).get(name, name) for name in columns}
+    reading = _Reading(database, parts, columns, names, log or "time" in columns.values())
     body, rows = "VIEW" if len(parts) == 1 else "TABLE", 0
     for part in progress(range(len(parts)), "parts"):
         query, absent, count = reading.texts(part, may_be_absent)

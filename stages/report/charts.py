@@ -81,7 +81,7 @@ def greedy_path(steps: pd.DataFrame, title: str) -> bytes:
             axes.annotate(
                 f"+ {row.added}", (row.candidates, row.hit_rate), (6, -8), textcoords="offset points", fontsize=8
             )
-    axes.set(xlabel="candidates a session", ylabel="hit rate")
+    axes.set(xlabel="candidates a query", ylabel="share of the answers found")
     axes.legend(frameon=False, loc="lower right")
     return _svg(axes)
 

@@ -13,10 +13,7 @@ def session_events(dataset: str) -> pd.DataFrame:
     """The events that the test window's retrievers learn from."""
     prepared = Folders.of(dataset).prepared
     history = History.read(prepared, TEST)
-    sessions, ids = (
-        history.sessions,
-        pq.ParquetFile(prepared / SESSION_IDS).read()["session_id"][-len(history.sessions) :],
-    )
+    sessions, ids = history.sessions, pq.ParquetFile(prepared / SESSION_IDS).read()["session_id"]
     return pd.DataFrame(
         {
             "session": ids.take(sessions.groups.owners),

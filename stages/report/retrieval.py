@@ -1,4 +1,4 @@
-"""The thesis's study of retrievers (Kraus 2023, 3.3, 4.1 and 4.2), on validation sessions."""
+"""The thesis's study of retrievers (Kraus 2023, 3.3, 4.1 and 4.2), on validation queries. Rates are shares of the answers."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from stages.core.files import read_arrays
 from stages.core.lists import Lists
+from stages.prepare.next_item.history import BOUGHT
 
 SIZES = (100, 200)
 COUNTED_QUERIES = 1000
@@ -51,15 +52,18 @@ def greedy_choice(ranks: pd.DataFrame, listed: dict[str, pd.DataFrame], size: in
 
 
 def purchase_overlap(prepared: Path) -> pd.DataFrame:
-    """The Jaccard of the items bought in each two months; weeks or days where the log is short."""
-    log = read_arrays(prepared / "sessions.npz")
-    ends = log["offsets"][1:][log["answered"]] - 1
-    times = pd.to_datetime(log["times"][ends], unit="ms")
-    days = (times.max() - times.min()).days
-    periods, starts = pd.factorize(
-        times.to_period("M" if days > 90 else "W" if days > 20 else "D").start_time, sort=True
-    )
-    bought = np.zeros((len(starts), log["items"].max() + 1), np.float32)
-    bought[periods, log["items"][ends]] = 1
-    shared, labels = bought @ bought.T, starts.strftime("%Y-%m" if days > 90 else "%Y-%m-%d")
+    """The Jaccard of the items bought in each two months; weeks or days where the log is short, and tenths without times."""
+    log = read_arrays(prepared / BOUGHT)
+    if log["times"].any():
+        times = pd.to_datetime(log["times"], unit="ms")
+        days = (times.max() - times.min()).days
+        periods, starts = pd.factorize(
+            times.to_period("M" if days > 90 else "W" if days > 20 else "D").start_time, sort=True
+        )
+        labels = list(starts.strftime("%Y-%m" if days > 90 else "%Y-%m-%d"))
+    else:
+        periods, labels = np.arange(len(log["items"])) * 10 // len(log["items"]), [f"tenth {n + 1}" for n in range(10)]
+    bought = np.zeros((len(labels), log["items"].max() + 1), np.float32)
+    bought[periods, log["items"]] = 1
+    shared = bought @ bought.T
     return pd.DataFrame(shared / (shared.diagonal()[:, None] + shared.diagonal() - shared), labels, labels)

@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow.parquet as pq
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from stages import competitions
+from stages.core.facts import Facts
 from stages.core.files import read_json, replacing_folder, write_text
 from stages.core.folders import Folders
+from stages.core.metrics import KINDS
+from stages.core.query_files import read_queries
 from stages.core.settings import param, rankers_in_use
 from stages.core.slates import features_of
 from stages.report import charts, results, retrieval
-from stages.score.step import curves, model_names
+from stages.score.ranks import Ranks
 
 REPORTS = Path("reports")
 TOP_FEATURES = 20
@@ -28,20 +29,20 @@ class Study:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     plots: dict[str, bytes] = field(default_factory=dict)
 
-    def add_retrieval(self, folders: Folders, validation: pd.DataFrame, names: list[str]) -> None:
-        ranks = validation[names]
-        self.tables["retrievers_at_n"] = at_n = curves(ranks, max(retrieval.SIZES))
-        for metric, words in (("hit_rate", "Hit rate"), ("mrr", "MRR")):
-            wide = at_n.pivot_table(metric, "n", "model")
-            self.plots[f"retrieval_{metric}"] = charts.lines(wide, f"{words} at N")
+    def add_retrieval(self, folders: Folders, validation: Ranks, names: list[str]) -> None:
+        ranks, own = validation.rows[names], validation.metric.kind
+        self.tables["retrievers_at_n"] = at_n = validation.curves(names, max(retrieval.SIZES))
+        for metric, column in (("hit_rate", "hit_rate"), ("mrr", "mrr") if own == "hit_rate" else (own, "metric")):
+            wide, words = at_n.pivot_table(column, "n", "model"), KINDS[metric]
+            self.plots[f"retrieval_{metric}"] = charts.lines(wide, f"{words[0].upper()}{words[1:]} at N")
             self.plots[f"retrieval_{metric}_bump"] = charts.lines(
-                wide, f"Retrievers' places by {words.replace('Hit', 'hit')} at N", as_places=True
+                wide, f"Retrievers' places by {words} at N", as_places=True
             )
         for size in retrieval.SIZES:
             pairs = retrieval.pair_hit_rates(ranks, size)
             self.tables[f"pairs_{size}"] = pairs.reset_index(names="retriever")
             self.plots[f"retrieval_pairs_{size}"] = charts.heat_map(
-                pairs, f"Hit rate (%) of two retrievers, {size} items from each", percent=True
+                pairs, f"Answers found (%) by two retrievers, {size} items from each", percent=True
             )
         listed = retrieval.proposals(folders.retrieved, names)
         self.tables["greedy"] = greedy = pd.concat(
@@ -79,16 +80,16 @@ class Study:
                 (folder / f"{name}.svg").write_bytes(image)
 
 
-def published_scores(source: dict[str, Any], test_queries: int) -> dict[str, float]:
+def published_scores(facts: Facts, test_queries: int) -> dict[str, float]:
     """The leaderboard's scores, if this is the whole official data set: on anything else they don't compare."""
-    competition, sizes = competitions.named(source["competition"]), source | {"test_queries": test_queries}
-    official = getattr(competition, "OFFICIAL_SIZE", None)
-    whole = (
-        official
-        and not source["simulated"]
-        and all(abs(sizes[key] / size - 1) < 0.001 for key, size in official.items())
+    sizes, official = (
+        {"training_sessions": facts.training_sessions, "test_queries": test_queries},
+        facts.rules["official_size"],
     )
-    return competition.PUBLISHED if whole else {}
+    whole = (
+        official and not facts.simulated and all(abs(sizes[key] / size - 1) < 0.001 for key, size in official.items())
+    )
+    return facts.rules["published"] if whole else {}
 
 
 def _render(**values: Any) -> str:
@@ -101,38 +102,41 @@ def _render(**values: Any) -> str:
 
 def report(task: str, dataset: str) -> pd.DataFrame:
     """Write `reports/NAME/index.html` and `study/`; return the table of models."""
-    folders, use, stored = Folders.of(dataset), param(f"{task}.use"), pq.ParquetFile(Folders.of(dataset).ranks).read()
-    ranks, length, source = stored.to_pandas(), float(stored.schema.metadata[b"length"]), read_json(folders.source)
-    described = pq.ParquetFile(folders.queries("validation")).read().drop_columns(["split", "answer"]).to_pandas()
-    validation = ranks[ranks.split == "validation"].merge(described, on="query_id")
+    folders = Folders.of(dataset)
+    ranks, facts, retrievers = (
+        Ranks.read(folders.ranks),
+        Facts.read(folders.facts),
+        param(f"{task}.use").get("retrievers", ()),
+    )
+    validation = ranks.splits()["validation"]
+    queries = read_queries(folders.queries("validation"))[0].to_pandas().assign(value=validation.values())
     summaries = {
         name: read_json(folders.ranker(group, name) / "summary.json") for name, group in rankers_in_use(task).items()
     }
-    models, study = results.model_table(ranks, length), Study()
+    models, study = results.model_table(ranks), Study()
     study.tables |= {
         "models": models.reset_index(),
-        "kinds_of_session": results.by_kind_of_session(validation, length),
-        "losses": results.losses(validation, length),
+        "kinds_of_session": results.by_kind_of_query(queries, facts.metric.name),
+        "losses": results.losses(validation),
     }
     with charts.styled():
-        if task == "next_item":
-            study.add_retrieval(
-                folders, validation, [name for name in model_names(ranks)[:-1] if name not in summaries]
-            )
+        if retrievers and (alone := [name for name in ranks.models[:-1] if name not in summaries]):
+            study.add_retrieval(folders, validation, alone)
         study.add_rankers(summaries)
     study.write(REPORTS / dataset / "study")
     page = _render(
         dataset=dataset,
-        title=competitions.named(source["competition"]).TITLE,
-        source=source,
-        counts=ranks.split.value_counts(),
-        published=published_scores(source, pq.read_metadata(folders.queries("test")).num_rows),
+        facts=facts,
+        metric=facts.metric,
+        noun=facts.rules["task"]["query"],
+        counts={split: len(own.answers) for split, own in ranks.splits().items()},
+        published=published_scores(facts, len(read_queries(folders.queries("test"))[0])),
         study=study,
         summaries=summaries,
         weights=read_json(folders.ensemble / "ensemble.json")["weights"],
         meanings={feature.name: feature.meaning for feature in features_of(folders.shards("validation")[0])},
-        examples=results.examples(validation, folders.ensemble / "validation.parquet"),
-        timings=results.timings(REPORTS / dataset / "notebooks", [*summaries, *use.get("retrievers", ())]),
+        examples=results.examples(validation, queries, folders.ensemble / "validation.parquet"),
+        timings=results.timings(REPORTS / dataset / "notebooks", [*summaries, *retrievers]),
     )
     write_text(REPORTS / dataset / "index.html", page)
     return models

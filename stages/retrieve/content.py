@@ -14,6 +14,8 @@ from stages.retrieve.shared.kernels import multiply
 from stages.retrieve.shared.matrices import binary, rows_of, scale_columns, with_values
 from stages.retrieve.shared.vectors import MAX_ITEMS
 
+NEEDS = ("attributes",)
+
 
 class Settings(tables.TableSettings):
     views: Count = 5

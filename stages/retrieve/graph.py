@@ -7,11 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from stages.core.files import Arrays
-from stages.core.settings import Count, Positive, Weight
-from stages.prepare.next_item.history import History
+from stages.core.settings import Count, Weight
+from stages.prepare.next_item.history import HalfLife, History
 from stages.retrieve.shared import tables, vectors
 from stages.retrieve.shared.matrices import inverse, rows_of, scale_columns, scale_rows, with_values
 
+NEEDS = ("sequences",)
 MAX_NODES = 100_000
 
 
@@ -21,7 +22,7 @@ class Settings(tables.ViewSettings):
     reach: Count = 2
     iterations: Count = 3
     attribute_weight: Weight = 2.0
-    half_life_days: Positive | None = None
+    half_life_days: HalfLife = None
 
 
 def _transitions(history: History, settings: Settings) -> sparse.csr_array:

@@ -10,11 +10,13 @@ from stages.retrieve.shared import neural
 from stages.retrieve.shared.encoder import Encoder, Views
 from stages.retrieve.shared.examples import DWELL_CODES, KINDS
 
+NEEDS = ("sequences",)
+GIVES_LOG_PROBABILITIES = True
 # Item vectors have unit length, which is too little to move the gates.
 INPUT_SCALE = 4
 
 
-class Settings(neural.NetworkSettings):
+class Settings(neural.SessionNetworkSettings):
     views: Count = 8
 
 

@@ -10,6 +10,8 @@ from stages.core.settings import Positive
 from stages.prepare.next_item.history import History
 from stages.retrieve.shared import tables
 
+NEEDS = ("sequences",)
+
 
 class Settings(tables.TableSettings):
     forward_weight: Positive = 2.0

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stages.core.files import Arrays
-from stages.core.settings import Count, Positive, Weight
-from stages.prepare.next_item.history import History
+from stages.core.settings import Count, Weight
+from stages.prepare.next_item.history import HalfLife, History
 from stages.retrieve.shared import tables
 from stages.retrieve.shared.matrices import binary, inverse, scale_columns, scale_rows
 
@@ -13,7 +13,7 @@ class Settings(tables.TableSettings):
     views: Count = 20
     alpha: Weight = 0.6
     beta: Weight = 0.22
-    half_life_days: Positive | None = 28.0
+    half_life_days: HalfLife = "auto"
 
 
 def fit(history: History, settings: Settings) -> Arrays:

@@ -9,8 +9,11 @@ from stages.retrieve.shared import neural
 from stages.retrieve.shared.encoder import Encoder, Views
 from stages.retrieve.shared.examples import DWELL_CODES, KINDS
 
+NEEDS = ("sequences",)
+GIVES_LOG_PROBABILITIES = True
 
-class Settings(neural.NetworkSettings):
+
+class Settings(neural.SessionNetworkSettings):
     pass
 
 

@@ -26,10 +26,10 @@ def _swing(
     holder_offsets: np.ndarray, holders: np.ndarray, offsets: np.ndarray, items: np.ndarray, width: int, alpha: float
 ) -> np.ndarray:
     """For each source item, each session `a` that holds it and each item of `a`: the sum over sessions `b`."""
-    room = 0
+    capacity = 0
     for session in holders:
-        room += offsets[session + 1] - offsets[session]
-    sums, place_in_a, start = np.zeros(room + 1, np.float32), np.zeros(width, np.int64), 1
+        capacity += offsets[session + 1] - offsets[session]
+    sums, place_in_a, start = np.zeros(capacity + 1, np.float32), np.zeros(width, np.int64), 1
     for source in range(len(holder_offsets) - 1):
         own = holders[holder_offsets[source] : holder_offsets[source + 1]]
         for a in own:

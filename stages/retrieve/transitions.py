@@ -3,10 +3,12 @@
 import numpy as np
 
 from stages.core.files import Arrays
-from stages.core.settings import Count, Positive, Weight
-from stages.prepare.next_item.history import History
+from stages.core.settings import Count, Weight
+from stages.prepare.next_item.history import HalfLife, History
 from stages.retrieve.shared import tables
 from stages.retrieve.shared.matrices import inverse, scale_columns, scale_rows
+
+NEEDS = ("sequences",)
 
 
 class Settings(tables.TableSettings):
@@ -18,7 +20,7 @@ class Settings(tables.TableSettings):
     length_power: Weight = 0.3
     source_power: Weight = 0.65
     target_power: Weight = 0.17
-    half_life_days: Positive | None = 30.0
+    half_life_days: HalfLife = "auto"
 
 
 def fit(history: History, settings: Settings) -> Arrays:

@@ -16,8 +16,11 @@ from stages.retrieve.shared import neural
 from stages.retrieve.shared.encoder import Encoder, Views
 from stages.retrieve.shared.examples import KINDS
 
+NEEDS = ("sequences",)
+GIVES_LOG_PROBABILITIES = True
 
-class Settings(neural.NetworkSettings):
+
+class Settings(neural.SessionNetworkSettings):
     layers: Count = 2
     purchase_weight: Positive = 2.0
 

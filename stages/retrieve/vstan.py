@@ -13,11 +13,13 @@ from scipy import sparse
 
 from stages.core.files import Arrays
 from stages.core.settings import Count, Positive, Weight
-from stages.prepare.next_item.history import History
+from stages.prepare.next_item.history import HalfLife, History
 from stages.prepare.next_item.sessions import Sessions, csr
 from stages.retrieve.shared.interface import RetrieverSettings
 from stages.retrieve.shared.kernels import multiply, top
 from stages.retrieve.shared.matrices import binary, inverse, rows_of, scale_rows, unit_rows
+
+NEEDS = ("sequences",)
 
 
 class Settings(RetrieverSettings):
@@ -30,7 +32,7 @@ class Settings(RetrieverSettings):
     similarity_power: Positive = 0.65
     purchase_weight: Weight = 1.8
     idf_power: Weight = 1.2
-    half_life_days: Positive | None = 30.0
+    half_life_days: HalfLife = "auto"
 
 
 def fit(history: History, settings: Settings) -> Arrays:
@@ -47,14 +49,24 @@ def fit(history: History, settings: Settings) -> Arrays:
 
 @numba.njit(nogil=True, cache=True)
 def _votes(
-    query: tuple, neighbours: tuple, events: tuple, width: int, by_match: np.ndarray, by_distance: np.ndarray, room: int
+    query: tuple,
+    neighbours: tuple,
+    events: tuple,
+    width: int,
+    by_match: np.ndarray,
+    by_distance: np.ndarray,
+    capacity: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (query_offsets, query_items), (offsets, sessions, similarities), (event_offsets, items, weights) = (
         query,
         neighbours,
         events,
     )
-    votes, columns, ends = np.empty(room, np.float32), np.empty(room, np.int32), np.zeros(len(offsets), np.int64)
+    votes, columns, ends = (
+        np.empty(capacity, np.float32),
+        np.empty(capacity, np.int32),
+        np.zeros(len(offsets), np.int64),
+    )
     sums, recency, end = np.zeros(width, np.float32), np.zeros(width, np.int32), 0
     for row in range(len(offsets) - 1):
         own = query_items[query_offsets[row] : query_offsets[row + 1]]

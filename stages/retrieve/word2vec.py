@@ -8,6 +8,8 @@ from stages.core.settings import Count
 from stages.prepare.next_item.history import History
 from stages.retrieve.shared import tables, vectors
 
+NEEDS = ("sequences",)
+
 
 class Settings(tables.ViewSettings):
     size: Count = 64

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from stages.core import machine
 from stages.core.errors import InputError
+from stages.runner.skip import skipped
 from stages.runner.validate import validate_once
 
 
@@ -15,14 +16,16 @@ def executed_copy(notebook: str, parameters: dict[str, str]) -> Path:
 
 
 def execute(notebook: str, parameters: dict[str, str]) -> None:
+    copy = executed_copy(notebook, parameters)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if skipped(notebook, parameters, copy):
+        return
     import papermill
     from papermill.engines import papermill_engines
 
     from stages.runner.engine import InProcess
 
     papermill_engines.register("in_process", InProcess)
-    copy = executed_copy(notebook, parameters)
-    copy.parent.mkdir(parents=True, exist_ok=True)
     try:
         papermill.execute_notebook(
             Path("notebooks", f"{notebook}.ipynb"), copy, parameters, engine_name="in_process", progress_bar=False

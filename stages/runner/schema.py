@@ -9,15 +9,16 @@ from pydantic import Field
 from stages import simulate
 from stages.core import plugins
 from stages.core.errors import InputError, nearest
-from stages.core.settings import PARAMS, RANKER_LISTS, Name, Strict, parse
+from stages.core.settings import PARAMS, RANKER_LISTS, ListLength, Name, Strict, parse
 from stages.ensemble import reorder
 from stages.ensemble import step as ensemble
-from stages.features.next_item.settings import Blend, Candidates, ListLength
-from stages.prepare.next_item import windows
+from stages.features.next_item.settings import Blend, Candidates
+from stages.prepare.next_item import settings as next_item
 from stages.prepare.shown_list import split
 from stages.rank.shared.interface import parse_ranker
 from stages.retrieve.shared.interface import instances
 
+FORMAT = 2
 Some = Annotated[list[Name], Field(min_length=1)]
 RESERVED = ("ensemble", "shown_order", "split", "query_id", "answer", "slate_size", "in_slate", "first_cut")
 
@@ -55,7 +56,7 @@ class ShownList(Task):
 class NextItem(Task):
     use: NextItemUse
     list_length: ListLength
-    prepare: windows.Settings
+    prepare: next_item.Settings
     retrievers: dict[Name, Any]
     blends: dict[Name, Blend]
     candidates: Candidates
@@ -63,6 +64,7 @@ class NextItem(Task):
 
 
 class Params(Strict):
+    format: Annotated[int, Field(ge=1, le=FORMAT)] = 1
     datasets: Datasets
     simulate: dict[Name, simulate.Settings]
     next_item: NextItem
@@ -100,6 +102,10 @@ def _check_task(name: str, task: Task) -> None:
         _among(getattr(task.use, listing), getattr(task, group), f"{name}.use.{listing}", f"under {name}.{group}")
         for ranker in getattr(task.use, listing):
             settings = parse_ranker(group, getattr(task, group)[ranker], key := f"{name}.{group}.{ranker}")
+            try:
+                settings.check()
+            except ValueError as error:
+                raise InputError(f"{PARAMS}: {key}: {error}") from None
             if leaves := getattr(settings, "leaves", None):
                 _among([leaves], task.use.trees, f"{key}.leaves", "a tree ranker in use")
             if bool(leaves) != (listing == "stacked"):

@@ -10,26 +10,35 @@ from stages.core.errors import InputError
 _STAMP = Path(".dvc/tmp/checked-params")
 
 
+def _digest() -> str:
+    files = [Path("params.yaml"), *sorted(Path("stages").rglob("*.py")), *Path("stages").glob("*/*.yaml")]
+    return hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in files)).hexdigest()
+
+
+def note_as_valid() -> None:
+    _STAMP.parent.mkdir(parents=True, exist_ok=True)
+    _STAMP.write_text(_digest())
+
+
 def validate_once() -> None:
     """The check imports every library in use, which takes seconds, so its success is remembered.
 
     It has a process of its own: on macOS, LightGBM can crash in one that has loaded PyTorch.
     """
-    files = [Path("params.yaml"), *sorted(Path("stages").rglob("*.py"))]
-    digest = hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in files)).hexdigest()
-    if not _STAMP.exists() or _STAMP.read_text() != digest:
+    if not _STAMP.exists() or _STAMP.read_text() != _digest():
         check = subprocess.run([sys.executable, "-m", __name__], stderr=subprocess.PIPE, text=True, check=False)
         if check.returncode:
             raise InputError(check.stderr.strip() or "the check of params.yaml was killed")
-        _STAMP.parent.mkdir(parents=True, exist_ok=True)
-        _STAMP.write_text(digest)
+        note_as_valid()
 
 
 if __name__ == "__main__":
     from stages.core.settings import read_params
     from stages.runner.schema import check_params
+    from stages.submit.declared import check_declared
 
     try:
-        check_params(read_params())
+        check_params(params := read_params())
+        check_declared(params["datasets"])
     except InputError as error:
         sys.exit(str(error))

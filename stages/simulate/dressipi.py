@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from stages.core.files import write_csv
 from stages.core.groups import Groups
 from stages.prepare.next_item.sessions import Sessions
 from stages.prepare.next_item.windows import cut_like_test
-from stages.prepare.settings import DAY
 from stages.read.database import connect
-from stages.read.writing import write_csv
+from stages.read.times import DAY
 
 START = 1_577_836_800_000  # 1 January 2020
 TRAINING_DAYS, TEST_DAYS, PERIOD_DAYS = 517, 30, 4

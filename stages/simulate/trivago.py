@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from stages.core.files import write_csv
 from stages.core.groups import Groups
 from stages.core.parallel import blocks, progress
 from stages.prepare.shown_list.events import ACTIONS, CLICKOUT, DEVICES, SORT_ORDERS
 from stages.prepare.shown_list.properties import RATINGS, STARS
 from stages.read.database import connect
-from stages.read.writing import write_csv
 
 START, DAY = 1_541_030_400, 86_400  # 1 November 2018
 TRAINING_SESSIONS, TEST_SESSIONS, HOTELS, CITY_SIZE, LIST_SIZE = 910_683, 291_381, 927_142, 60, 25

@@ -1,51 +1,55 @@
 """The submit step."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import ModuleType
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from stages import competitions
-from stages.core.files import read_json
+from stages.competitions.shared.layouts import SubmissionLayout
+from stages.core.facts import Facts
+from stages.core.files import write_csv
 from stages.core.folders import Folders
 from stages.core.lists import Lists, find, text
 from stages.core.settings import rankers_in_use
 from stages.read.database import connect
-from stages.read.writing import write_csv
-from stages.submit.bundle import write_bundle
+from stages.serve.bundle import write_bundle
 from stages.submit.checks import Submission
 
 SUBMISSIONS = Path("submissions")
 
 
-def write_submission(competition: ModuleType, shards: Iterable[Lists], path: Path) -> None:
-    rows = pa.concat_tables(competition.submission_table(lists) for lists in shards)
+def write_submission(layout: SubmissionLayout, shards: Iterable[Lists], path: Path) -> None:
+    rows = pa.concat_tables(map(layout.table, shards))
     with connect() as database:
         write_csv(database.from_arrow(rows), path)
 
 
-def _of_queries(path: Path, query_ids: pa.Array) -> Iterator[Lists]:
+def _of_queries(path: Path, expected: pa.Table) -> Iterator[Lists]:
+    """Their lists, with the ids spelled as the competition has them."""
+    ids = text(expected["query_id"])
+    written = text(expected["written"]) if "written" in expected.column_names else ids
     for lists in Lists.read_shards(path):
-        yield lists.take(np.flatnonzero(find(lists.query_ids, query_ids) < len(query_ids)))
+        places = find(lists.query_ids, ids)
+        yield replace(lists.take(np.flatnonzero(places < len(ids))), query_ids=written.take(places[places < len(ids)]))
 
 
 def submit(task: str, dataset: str) -> dict[str, int]:
     """Write the submissions, if all are valid, and `models/NAME`; return the number of queries in each file."""
-    folders, source = Folders.of(dataset), read_json(Folders.of(dataset).source)
-    competition, queries = competitions.named(source["competition"]), pq.ParquetFile(folders.queries("test")).read()
-    length, counts = competition.list_length(read_json(folders.ensemble / "ensemble.json")["length"] or np.inf), {}
+    folders, competition = Folders.of(dataset), competitions.of_folder(competitions.data_folder(dataset))
+    layout, length, counts = competition.rules.submission, Facts.read(folders.facts).list_length, {}
     (target := SUBMISSIONS / dataset).mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(".partial", ".", target) as scratch:
-        for name, splits in competition.SUBMISSIONS.items():
-            wanted = text(queries["query_id"].filter(np.isin(np.array(queries["split"], str), splits)))
-            write_submission(competition, _of_queries(folders.ensemble / "test.parquet", wanted), Path(scratch, name))
-            Submission(Path(scratch, name), competitions.data_folder(dataset), competition, length).check()
+    with TemporaryDirectory(".partial", ".", target) as scratch, connect() as database:
+        competition.read_expected(database)
+        for name, split in layout.files.items():
+            wanted = database.sql("FROM expected WHERE split = ?", params=[split]).to_arrow_table()
+            write_submission(layout, _of_queries(folders.ensemble / "test.parquet", wanted), Path(scratch, name))
+            Submission(Path(scratch, name), competition, length).check(database)
             counts[name] = len(wanted)
         for name in counts:
             Path(scratch, name).replace(target / name)
-    write_bundle(folders, rankers_in_use(task), source)
+    write_bundle(folders, rankers_in_use(task))
     return counts

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
+from stages.commands.shared.params_formats import upgrades
 from stages.core.errors import InputError, nearest
 from stages.core.settings import PARAMS, read_params
 from stages.runner.schema import check_params
@@ -61,12 +62,13 @@ def _replace(node: CommentedMap, key: str, value: Any) -> None:
 
 def edited(values: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """The text of params.yaml with these dotted keys set, and its checked values."""
-    read_params()
+    if older := upgrades(read_params()):
+        print(f"{PARAMS} gets the parts and `auto` values of this release; 'dvc params diff' shows them.")
     yaml, before = YAML(), PARAMS.read_text(encoding="utf-8-sig")
     yaml.preserve_quotes, yaml.width = True, 10_000
     yaml.representer.add_representer(type(None), lambda own, _: own.represent_scalar("tag:yaml.org,2002:null", "null"))
     document = yaml.load(before)
-    for key, value in values.items():
+    for key, value in (older | dict(values)).items():
         *parents, last = key.split(".")
         node = document
         for parent in parents:

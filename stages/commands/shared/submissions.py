@@ -4,13 +4,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from duckdb import DuckDBPyConnection
+
 from stages import competitions
 from stages.commands.shared.datasets import checked_name, in_use, only_one
 from stages.core.errors import InputError
 from stages.core.files import read_json
 from stages.core.folders import Folders
 from stages.core.settings import PARAMS, param
-from stages.submit.bundle import MODELS
+from stages.read.database import connect
+from stages.serve.bundle import MODELS
 from stages.submit.checks import Submission
 from stages.submit.step import SUBMISSIONS
 
@@ -43,12 +46,15 @@ def _data_folders(arguments: Namespace) -> list[Path]:
     return [competitions.data_folder(only_one(own, "--data"))]
 
 
-def submissions_of(arguments: Namespace) -> Iterator[Submission]:
+def submissions_of(arguments: Namespace) -> Iterator[tuple[DuckDBPyConnection, Submission]]:
+    """Each with a database that holds its data set's test queries."""
     for data in _data_folders(arguments):
         competition = competitions.of_folder(data, whole=False)
-        length = competition.list_length(_configured_length(data))
-        for given in arguments.submissions or [SUBMISSIONS / data.name]:
-            if not given.exists():
-                raise InputError(f"{given}: no such file or folder")
-            for path in [given / name for name in competition.SUBMISSIONS] if given.is_dir() else [given]:
-                yield Submission(path, data, competition, length)
+        length, files = competition.rules.length(_configured_length(data)), competition.rules.submission.files
+        with connect() as database:
+            competition.read_expected(database)
+            for given in arguments.submissions or [SUBMISSIONS / data.name]:
+                if not given.exists():
+                    raise InputError(f"{given}: no such file or folder")
+                for path in [given / name for name in files] if given.is_dir() else [given]:
+                    yield database, Submission(path, competition, length)

@@ -22,7 +22,10 @@ def mean_over_views(values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Batch:
-    """`items` and each array of `scores` have a value for each slate row; `groups` cuts them by session."""
+    """`items` and each array of `scores` have a value for each slate row; `groups` cuts them by query.
+
+    `sessions` holds what each query sees. The scores of the `logarithmic` retrievers are log-probabilities.
+    """
 
     sessions: Sessions
     catalogue: Catalogue
@@ -32,10 +35,16 @@ class Batch:
     scores: dict[str, np.ndarray]
     proposers: list[str]
     vectors: dict[str, tuple[np.ndarray, np.ndarray]]
+    logarithmic: list[str]
 
     def of_item(self, values: np.ndarray, unknown: float = 0.0) -> np.ndarray:
         """Each row's value, from one value for each item of the catalogue."""
         return np.where(self.items < len(values), values[np.minimum(self.items, len(values) - 1)], unknown)
+
+    def own(self, events: Sessions, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        """For each row, the sum of `weights` over its query's `events` on the candidate."""
+        width = int(max(events.items.max(initial=0), self.items.max(initial=0))) + 1
+        return np.nan_to_num(look_up(events.matrix(weights, width), self.groups.offsets, self.items))
 
     def through(self, view_weights: np.ndarray, table: sparse.csr_array) -> np.ndarray:
         """For each row, the weighted sum over its session's views of `table[view, candidate]`."""

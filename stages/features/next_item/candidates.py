@@ -10,8 +10,8 @@ from scipy import sparse
 from stages.core.errors import InputError
 from stages.core.lists import find, text
 from stages.core.settings import PARAMS
-from stages.features.next_item.settings import Candidates, Recipe
-from stages.prepare.next_item.sessions import Sessions
+from stages.features.next_item.settings import Candidates, SlateSettings
+from stages.prepare.next_item.sessions import BASKET, Sessions
 from stages.retrieve.shared.kernels import top
 from stages.retrieve.shared.matrices import rows_of, scale_columns, summed, tiled, widened, with_values
 
@@ -20,10 +20,11 @@ RANK_OFFSET = 5
 _FILLING = 1e-6
 
 
-def passes_rules(item_ids: pa.Array, rules: Candidates) -> np.ndarray:
-    """Which items are off the block list and, if there is an allow list, on it."""
+def passes_rules(item_ids: pa.Array, settings: SlateSettings) -> np.ndarray:
+    """Which items a submission can hold, are off the block list and, if there is an allow list, on it."""
+    rules, spaces = settings.candidates, np.array(pc.match_substring_regex(item_ids, r"\s"))
     blocked, allowed = (find(item_ids, text(list(map(str, ids)))) < len(ids) for ids in (rules.block, rules.allow))
-    return ~blocked & (allowed | (not rules.allow))
+    return ~blocked & (allowed | (not rules.allow)) & ~(spaces & settings.spaced)
 
 
 def check_rules(item_ids: pa.Array, rules: Candidates) -> None:
@@ -63,23 +64,26 @@ def choose(
     sessions: Sessions,
     filling: np.ndarray,
     repeatable: np.ndarray | None,
-    recipe: Recipe,
+    settings: SlateSettings,
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Each session's slate and tail, both in the order of reciprocal rank fusion.
 
     `ranked` holds filtered lists, and `filling` the allowed items from the most popular down.
     `repeatable` masks the items that may be recommended again once viewed; None if none may.
     """
-    length, rules = recipe.list_length, recipe.candidates
+    length, keep = settings.list_length, settings.keep
     width = sessions.item_count if repeatable is None else len(repeatable)
-    votes = [widened(_votes(ranked[name], count), width) for name, count in rules.propose.items()]
-    spare = filling[: length + sessions.groups.sizes.max(initial=0)]
+    votes = [widened(_votes(ranked[name], count), width) for name, count in settings.candidates.propose.items()]
+    spare = filling[: length + (sessions.groups.sizes.max(initial=0) if repeatable is None else 0)]
     fill = tiled(np.tile(_FILLING / np.arange(2, len(spare) + 2), (len(sessions), 1)), spare, width)
     if repeatable is None:
         votes.append(top(fill, length, banned=sessions.matrix()))
     else:
-        votes += [top(fill, length), _viewed(sessions, repeatable, max(min(rules.keep, length) // 2, 1))]
-    fused = top(summed(votes), max(rules.keep, length))
+        votes.append(top(fill, length))
+        # Baskets hold too many items for the latest to go first unasked.
+        if BASKET not in sessions.columns:
+            votes.append(_viewed(sessions, repeatable, max(min(keep, length) // 2, 1)))
+    fused = top(summed(votes), max(keep, length))
     positions = rows_of(fused).positions
-    in_slate = (positions < rules.keep) & ((fused.data > _FILLING) | (positions < length))
+    in_slate = (positions < keep) & ((fused.data > _FILLING) | (positions < length))
     return first(fused, in_slate), first(fused, ~in_slate & (positions < length))

@@ -1,14 +1,21 @@
 """The settings that decide a next-item slate."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from stages.core.settings import Count, Name, Positive, Strict, Weight, param, parse
+from stages.core.facts import Facts
+from stages.core.metrics import Metric
+from stages.core.needs import lacking
+from stages.core.settings import Auto, Count, ListLength, Name, Positive, Strict, Weight, param, parse
+from stages.prepare.next_item.history import TEST
+from stages.retrieve.shared.interface import PACKAGE
 
-MAX_LIST_LENGTH = 1000
+FAMILIES = "stages.features.next_item.families"
 MAX_SLATE_SIZE = 5000
-ListLength = Annotated[int, Field(ge=1, le=MAX_LIST_LENGTH)]
+# A basket has many answers, so its slate holds more.
+SLATE_SIZE, BASKET_SLATE_SIZE = 60, 80
 
 
 class Blend(Strict):
@@ -20,23 +27,55 @@ class Blend(Strict):
 
 class Candidates(Strict):
     propose: dict[Name, ListLength]
-    keep: Annotated[Count, Field(le=MAX_SLATE_SIZE)] = MAX_SLATE_SIZE
+    keep: Annotated[Count, Field(le=MAX_SLATE_SIZE)] | Auto = MAX_SLATE_SIZE
     block: list[int | str] = Field(default_factory=list)
     allow: list[int | str] = Field(default_factory=list)
 
 
-class Recipe(Strict):
-    """All that is needed, beside the fitted models, to make slates."""
+class SlateSettings(Strict):
+    """All that is needed, beside the fitted models, to make slates. It names only parts that are on.
+
+    If `spaced`, a submission separates items by spaces, so an id that holds one cannot be listed.
+    """
 
     list_length: ListLength
     retrievers: list[Name]
     blends: dict[Name, Blend]
     candidates: Candidates
     features: list[Name]
+    metric_name: str = "mrr"
+    spaced: bool = False
+
+    @property
+    def metric(self) -> Metric:
+        return Metric.parse(self.metric_name, self.list_length)
+
+    @property
+    def keep(self) -> int:
+        return int(self.candidates.keep)
 
 
-def read_recipe(list_length: int) -> Recipe:
-    values: dict[str, Any] = {"list_length": list_length, "candidates": param("next_item.candidates")}
-    values |= {key: param(f"next_item.use.{key}") for key in ("retrievers", "features")}
-    blends = {name: param(f"next_item.blends.{name}") for name in param("next_item.use.blends")}
-    return parse(Recipe, values | {"blends": blends}, "next_item")
+def _switched_on(package: str, key: str, facts: Facts) -> list[str]:
+    reasons = {name: lacking(package, name, facts.has) for name in param(f"next_item.use.{key}")}
+    if off := [name for name, reason in reasons.items() if reason]:
+        print(f"These {key} are off, since the data cannot feed them: {', '.join(off)}")
+    return [name for name in reasons if name not in off]
+
+
+def read_slate_settings(facts: Facts, fitted: Path) -> SlateSettings:
+    """From params.yaml, and the folder of `fitted` retrievers."""
+    kinds, candidates = _switched_on(PACKAGE, "retrievers", facts), dict(param("next_item.candidates"))
+    on = [path.stem for kind in kinds for path in (fitted / kind / TEST).glob("*.json")]
+    blends = {}
+    for name in param("next_item.use.blends"):
+        blend = param(f"next_item.blends.{name}")
+        if weights := {member: weight for member, weight in blend["weights"].items() if member in on}:
+            blends[name] = blend | {"weights": weights}
+    candidates["propose"] = {name: count for name, count in candidates["propose"].items() if name in (*on, *blends)}
+    if candidates.get("keep") == "auto":
+        candidates["keep"] = BASKET_SLATE_SIZE if "baskets" in facts.has else SLATE_SIZE
+        print(f"Under next_item.candidates: keep {candidates['keep']}")
+    values: dict[str, Any] = {"retrievers": kinds, "blends": blends, "candidates": candidates}
+    values |= {"features": _switched_on(FAMILIES, "features", facts), "list_length": facts.list_length}
+    values |= {"metric_name": facts.metric.name, "spaced": facts.rules["submission"]["spaced"]}
+    return parse(SlateSettings, values, "next_item")

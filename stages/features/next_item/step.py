@@ -12,19 +12,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stages.core.files import Arrays, prune, read_json, replacing_folder, write_json
+from stages.core.facts import Facts
+from stages.core.files import Arrays, prune, replacing_folder, write_json
 from stages.core.folders import PARTS, Folders
 from stages.core.lists import writing
 from stages.core.metrics import CUTOFFS
 from stages.core.parallel import blocks, map_shards
+from stages.core.settings import param
+from stages.features.next_item.builder import BuiltSlates, CandidateBuilder, fit_statistics
 from stages.features.next_item.candidates import check_rules
-from stages.features.next_item.maker import Made, Maker, fit_statistics
-from stages.features.next_item.settings import Recipe, read_recipe
+from stages.features.next_item.settings import SlateSettings, read_slate_settings
 from stages.prepare.next_item.history import TEST, History, window_names
 from stages.prepare.next_item.queries import Queries, check_enough_candidates
 from stages.read.ids import PLACEHOLDERS
 
 SHARD_ROWS = 200_000
+MIN_SHARD_QUERIES = 500
 # Without it, every thread would load its own copy of the models.
 _LOADING = Lock()
 
@@ -32,42 +35,39 @@ _LOADING = Lock()
 @dataclass(frozen=True)
 class Shard:
     folders: Folders
-    recipe: str
+    settings: str
     window: str
     part: str
     queries: np.ndarray
     path: Path
 
 
-def shard_queries(recipe: Recipe) -> int:
-    size = min(recipe.candidates.keep, sum(recipe.candidates.propose.values()))
-    return max(SHARD_ROWS // max(size, recipe.list_length), 1)
-
-
-def _queries_file(folders: Folders, window: str) -> Path:
-    return (folders.test_queries if window == TEST else folders.prepared) / f"{window}.parquet"
+def shard_queries(settings: SlateSettings, count: int) -> int:
+    """How many of `count` queries go into a shard. A small window is halved, so that two threads share it."""
+    size = min(settings.keep, sum(settings.candidates.propose.values()))
+    return max(min(SHARD_ROWS // max(size, settings.list_length), max(-(-count // 2), MIN_SHARD_QUERIES)), 1)
 
 
 @lru_cache(maxsize=1)
-def _load(folders: Folders, window: str, recipe: str) -> tuple[Maker, Queries]:
-    maker = Maker.read(folders, window, Recipe.model_validate_json(recipe))
-    return maker, Queries.read(_queries_file(folders, window), maker.catalogue)
+def _load(folders: Folders, window: str, settings: str) -> tuple[CandidateBuilder, Queries]:
+    builder = CandidateBuilder.read(folders, window, SlateSettings.model_validate_json(settings))
+    return builder, Queries.read(folders, window, builder.catalogue)
 
 
-def make_shard(shard: Shard) -> Made:
+def make_shard(shard: Shard) -> BuiltSlates:
     """Write one shard of slates; return all else that was made."""
     with _LOADING:
-        maker, queries = _load(shard.folders, shard.window, shard.recipe)
-    length = maker.recipe.list_length
-    made = maker.make(
+        builder, queries = _load(shard.folders, shard.window, shard.settings)
+    length = builder.settings.list_length
+    built = builder.build(
         queries.take(shard.queries), {"train": 0, "validation": max(length, *CUTOFFS), "test": length}[shard.part]
     )
-    slates = made.slates.answered() if shard.part == "train" else made.slates
+    slates = built.slates.answered() if shard.part == "train" else built.slates
     slates.write(shard.path)
-    return replace(made, slates=replace(slates, values=np.empty(0)))
+    return replace(built, slates=replace(slates, values=np.empty(0)))
 
 
-def _make_all(shards: list[Shard]) -> Iterator[Made]:
+def _make_all(shards: list[Shard]) -> Iterator[BuiltSlates]:
     """Window by window, so that only one window's models are in memory."""
     for window, own in groupby(shards, lambda shard: shard.window):
         _load.cache_clear()
@@ -83,44 +83,51 @@ def _repeatable(history: History, queries: Queries, has_list: bool) -> Arrays:
     }
 
 
-def _plan(folders: Folders, recipe: Recipe, slates: Path) -> list[Shard]:
+def _fit_window(folders: Folders, window: str, settings: SlateSettings, statistics: Path) -> np.ndarray:
+    """Fit a window's statistics; return the part that each of its queries belongs to."""
+    history = History.read(folders.prepared, window)
+    queries = Queries.read(folders, window, history.catalogue)
+    repeatable = _repeatable(history, queries, Facts.read(folders.facts).candidate_list)
+    allowed = fit_statistics(history, settings, repeatable, statistics / window)
+    if window != TEST:
+        return queries.splits
+    check_rules(queries.item_ids, settings.candidates)
+    check_enough_candidates(queries, allowed, history.catalogue.repeats, settings.list_length)
+    return np.full(len(queries), "test")
+
+
+def _plan(folders: Folders, settings: SlateSettings, slates: Path) -> list[Shard]:
     """Fit each window's statistics and cut its queries into shards."""
     shards: list[Shard] = []
     with replacing_folder(folders.statistics) as statistics:
-        write_json(statistics / "recipe.json", recipe.model_dump())
+        write_json(statistics / folders.slate_settings.name, settings.model_dump())
         for window in window_names(folders.prepared):
-            history = History.read(folders.prepared, window)
-            queries = Queries.read(_queries_file(folders, window), history.catalogue)
-            if window == TEST:
-                check_rules(queries.item_ids, recipe.candidates)
-            repeatable = _repeatable(history, queries, read_json(folders.source)["candidate_list"])
-            allowed = fit_statistics(history, recipe, repeatable, statistics / window)
-            if window == TEST:
-                check_enough_candidates(queries, allowed, history.catalogue.repeats, recipe.list_length)
-            parts = np.full(len(queries), "test") if window == TEST else queries.splits
+            parts = _fit_window(folders, window, settings, statistics)
+            # Even a test without queries has a shard.
             for part in ["test"] if window == TEST else np.unique(parts):
                 members = np.flatnonzero(parts == part)
-                for block in blocks(len(members), shard_queries(recipe)):
+                for block in blocks(len(members), shard_queries(settings, len(members))):
                     path = slates / part / f"{len(shards):05}.parquet"
-                    shards.append(Shard(folders, recipe.model_dump_json(), window, part, members[block], path))
+                    shards.append(Shard(folders, settings.model_dump_json(), window, part, members[block], path))
     return shards
 
 
 def make_slates(dataset: str) -> None:
-    folders, recipe = Folders.of(dataset), read_recipe(read_json(Folders.of(dataset).source)["list_length"])
-    prune(folders.retrievers, recipe.retrievers)
+    folders = Folders.of(dataset)
+    prune(folders.retrievers, param("next_item.use.retrievers"))
+    settings = read_slate_settings(Facts.read(folders.facts), folders.retrievers)
     with (
         replacing_folder(folders.retrieved) as retrieved,
         replacing_folder(folders.slates) as slates,
         ExitStack() as files,
     ):
-        shards = _plan(folders, recipe, slates)
+        shards = _plan(folders, settings, slates)
         writers, described = {}, {part: list[pa.Table]() for part in PARTS}
-        for shard, made in zip(shards, _make_all(shards), strict=True):
+        for shard, built in zip(shards, _make_all(shards), strict=True):
             if shard.part in PARTS:
-                described[shard.part].append(made.queries)
-                outputs = {slates / "tails": made.tails} | {
-                    retrieved / name: lists for name, lists in made.alone.items()
+                described[shard.part].append(built.queries)
+                outputs = {slates / "tails": built.tails} | {
+                    retrieved / name: lists for name, lists in built.alone.items()
                 }
                 for folder, lists in outputs.items():
                     if (path := folder / f"{shard.part}.parquet") not in writers:

@@ -49,7 +49,7 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Batch:
+class ClickoutBatch:
     """The queries are the events numbered `at`: clickouts, or looks at the list of the clickout that follows.
 
     The `ledgers` hold different events, so their sums add up.

@@ -1,71 +1,74 @@
-"""From a competition's tables to the catalogue and the training sessions."""
+"""From a competition's tables of events to arrays: the training log, and queries without answers."""
 
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from stages.core.groups import Groups
-from stages.core.lists import find, text
+from stages.core.lists import Lists, find, text
 from stages.prepare.next_item.catalogue import Catalogue
-from stages.prepare.next_item.history import History
-from stages.prepare.next_item.sessions import TYPICAL_DWELL_SECONDS, Sessions, csr
-from stages.read.database import value_of
-from stages.read.events import by_lot
+from stages.prepare.next_item.log import NO_CUT, Log
+from stages.prepare.next_item.queries import Queries
+from stages.prepare.next_item.sessions import BASKET, Sessions
+from stages.prepare.next_item.vocabulary import read_numbers
+from stages.read.events import by_lot, recency
 
 
-def repeat_share(database: DuckDBPyConnection) -> float:
-    """The share of the training purchases that were viewed earlier in their session."""
-    repeated = value_of(database, "SELECT count(*) FROM purchases SEMI JOIN views USING (session_id, item_id)")
-    return repeated / max(value_of(database, "SELECT count(*) FROM purchases"), 1)
+def _kept_values(
+    database: DuckDBPyConnection, table: str, name: str, cells: pa.Array, catalogue: Catalogue
+) -> np.ndarray:
+    """Numbers, or codes of categories; NaN where a value is missing or unknown."""
+    if (categories := catalogue.traits.columns[name]) is not None:
+        return np.append(np.arange(len(categories)), np.nan)[find(cells, text(categories))]
+    known = read_numbers(database, table, name)
+    return np.append(np.array(known["number"], float), np.nan)[find(cells, text(known["text"]))]
 
 
-def _catalogue(database: DuckDBPyConnection, repeats: bool) -> Catalogue:
-    # Test sessions add no item, so that no session's list depends on another's.
-    database.execute(
-        """CREATE TABLE items AS SELECT item_id, (row_number() OVER (ORDER BY length(item_id),
-        item_id) - 1)::INT AS code
-        FROM (SELECT item_id FROM views UNION SELECT item_id FROM purchases
-        UNION SELECT item_id FROM attributes UNION SELECT item_id FROM candidates)"""
-    )
-    ids = text(database.sql("SELECT item_id FROM items ORDER BY code").to_arrow_table()["item_id"])
-    pairs = database.sql(
-        """SELECT DISTINCT code, dense_rank() OVER (ORDER BY feature_category_id) - 1 AS category,
-        dense_rank() OVER (ORDER BY feature_category_id, feature_value_id) - 1 AS attribute
-        FROM attributes JOIN items USING (item_id) ORDER BY code, attribute"""
-    ).fetchnumpy()
-    attribute = np.asarray(pairs["attribute"])
-    categories = np.zeros(attribute.max(initial=-1) + 1, np.int32)
-    categories[attribute] = pairs["category"]
-    offsets = np.searchsorted(pairs["code"], np.arange(len(ids) + 1))
-    attributes = csr(np.ones(len(attribute)), attribute, offsets, len(categories))
-    return Catalogue(ids, attributes, categories, repeats)
-
-
-def encode(database: DuckDBPyConnection, repeats: bool) -> tuple[History, pa.Array]:
-    """All training sessions, oldest first, with the candidate list as `allowed`; and their ids."""
-    catalogue = _catalogue(database, repeats)
-    database.execute(
-        f"""CREATE TABLE sessions AS SELECT *, row_number() OVER (ORDER BY ended, {by_lot("session_id")}) - 1 AS number
-        FROM (SELECT session_id, answer, CASE WHEN answer ISNULL THEN viewed
-        ELSE greatest(viewed, coalesce(bought, viewed + {TYPICAL_DWELL_SECONDS * 1000})) END AS ended
-        FROM (SELECT session_id, max(date) AS viewed FROM views GROUP BY 1)
-        LEFT JOIN (SELECT session_id, code AS answer, date AS bought FROM purchases JOIN items USING (item_id))
-        USING (session_id))"""
-    )
-    events = database.sql(
-        f"""SELECT number, date, code FROM (
-        SELECT number, date, false AS bought, step, {by_lot("session_id", "item_id")} AS lot, code
-        FROM views JOIN items USING (item_id) JOIN sessions USING (session_id)
-        UNION ALL SELECT number, ended, true, NULL, NULL, answer FROM sessions WHERE answer NOTNULL)
-        ORDER BY number, date, bought, step, lot"""
-    ).fetchnumpy()
-    described = database.sql(
-        "SELECT session_id, answer NOTNULL AS answered FROM sessions ORDER BY number"
+def _encode(
+    database: DuckDBPyConnection, table: str, ids: pa.Array, catalogue: Catalogue, more: str = ""
+) -> tuple[Sessions, pa.Array, pa.Table]:
+    """The sequences with these `ids`, the ids of their item codes, and each event's `user` and any `more` columns."""
+    kept = catalogue.traits.columns
+    cells = "".join(f", {'' if own is None else 'lower'}({name}::VARCHAR) AS {name}" for name, own in kept.items())
+    database.register("numbered", pa.table({"sequence_id": ids, "number": np.arange(len(ids))}))
+    rows = database.sql(
+        f"""SELECT number, item_id, date, moment::INT AS moment, user_id{cells}{more}
+        FROM {table} JOIN numbered USING (sequence_id)
+        ORDER BY number, moment, date, step, {by_lot("sequence_id", "item_id")}, event{"".join(f", {name}" for name in kept)}"""
     ).to_arrow_table()
-    groups = Groups.of_sizes(np.bincount(events["number"]))
-    sessions = Sessions(groups, np.asarray(events["code"]), np.asarray(events["date"]), len(catalogue))
-    allowed = np.zeros(len(catalogue), bool)
-    allowed[find(text(database.sql("SELECT item_id FROM candidates").to_arrow_table()["item_id"]), catalogue.ids)] = (
-        True
+    codes, item_ids = catalogue.encode(text(rows["item_id"]))
+    columns = {
+        name: _kept_values(database, table, name, text(rows[name]), catalogue).astype(np.float32) for name in kept
+    }
+    columns |= {BASKET: np.array(rows["moment"])} if catalogue.traits.baskets else {}
+    groups, user_ids, users = (
+        Groups.of_sizes(np.bincount(rows["number"], minlength=len(ids))),
+        catalogue.users.ids,
+        None,
     )
-    return History(sessions, np.array(described["answered"]), catalogue, allowed), text(described["session_id"])
+    rows = rows.append_column("user", [find(text(rows["user_id"]), user_ids).astype(np.int32)])
+    if len(user_ids):
+        # A user with no events is still known by the query's id.
+        named = find(ids, user_ids) if catalogue.traits.by_user else len(user_ids)
+        users = np.where(groups.sizes > 0, groups.min(np.array(rows["user"])), named).astype(np.int32)
+    return Sessions(groups, codes, np.array(rows["date"], np.int64), len(catalogue), columns, users), item_ids, rows
+
+
+def encode_log(database: DuckDBPyConnection, catalogue: Catalogue) -> Log:
+    ordered = f"SELECT sequence_id FROM events GROUP BY 1 ORDER BY {recency(database)}"
+    ids = text(database.sql(ordered).to_arrow_table()["sequence_id"])
+    sessions, _, rows = _encode(database, "events", ids, catalogue, f", coalesce(cut, {NO_CUT}) AS cut, is_answer")
+    listed = np.zeros(len(catalogue), bool)
+    listed[find(text(database.sql("SELECT item_id FROM candidates").to_arrow_table()["item_id"]), catalogue.ids)] = True
+    return Log(
+        sessions, ids, np.array(rows["cut"]), np.array(rows["is_answer"]), np.array(rows["user"]), catalogue, listed
+    )
+
+
+def encode_queries(database: DuckDBPyConnection, catalogue: Catalogue) -> Queries:
+    """Those of the table `queries`, in its order, with their `test_events`."""
+    listed = database.sql("SELECT query_id, split FROM queries").to_arrow_table()
+    ids = text(listed["query_id"])
+    sessions, item_ids, _ = _encode(database, "test_events", ids, catalogue)
+    answers = Lists.unscored(ids, Groups.of_sizes(np.zeros(len(ids), int)), text([]))
+    return Queries(np.array(listed["split"], str), answers, sessions, item_ids)

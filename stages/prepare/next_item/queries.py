@@ -1,70 +1,82 @@
-"""Sessions to recommend for."""
+"""The sessions or users to recommend for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from duckdb import DuckDBPyConnection
 
 from stages.core.errors import InputError
+from stages.core.files import read_arrays, write_arrays
+from stages.core.folders import Folders
+from stages.core.groups import Groups
 from stages.core.lists import Lists, text
+from stages.core.query_files import read_queries, with_answers
 from stages.prepare.next_item.catalogue import Catalogue
-from stages.prepare.next_item.sessions import Sessions
-from stages.read.events import by_lot
+from stages.prepare.next_item.history import TEST
+from stages.prepare.next_item.sessions import BASKET, Sessions
+
+USER_EVENTS = "user_events.npz"
+_NEW_BASKETS = 1 << 30
 
 
-def ordered_views(database: DuckDBPyConnection, source: str) -> pa.Table:
-    """A table or subquery of `(split, session_id, item_id, date, step)` in the layout that `Queries` reads."""
-    return database.sql(
-        f"""SELECT split, session_id AS query_id, item_id, date AS time, NULL::VARCHAR AS answer FROM {source}
-        ORDER BY split DESC, length(session_id), session_id, date, step, {by_lot("session_id", "item_id")}"""
-    ).to_arrow_table()
+def read_user_events(prepared: Path, window: str, catalogue: Catalogue) -> Sessions | None:
+    """Each user's events before a window, where its queries do not hold them already."""
+    path = prepared / window / USER_EVENTS
+    return Sessions.of_arrays(read_arrays(path), len(catalogue)) if path.exists() else None
 
 
 @dataclass(frozen=True)
 class Queries:
-    """`answers` are null for test sessions. `item_ids` decodes the sessions' item codes."""
+    """`sessions` holds what each query sees, and `item_ids` decodes its item codes. Test queries have no `answers`."""
 
-    ids: pa.Array
     splits: np.ndarray
-    answers: pa.Array
+    answers: Lists
     sessions: Sessions
     item_ids: pa.Array
 
     @classmethod
-    def of_table(cls, views: pa.Table, catalogue: Catalogue) -> "Queries":
-        lists = Lists.of_table(views)
-        codes, item_ids = catalogue.encode(lists.item_ids)
-        first = views.take(lists.groups.offsets[:-1])
-        sessions = Sessions(lists.groups, codes, np.array(views["time"], np.int64), len(catalogue))
-        return cls(lists.query_ids, np.array(first["split"], str), text(first["answer"]), sessions, item_ids)
+    def read(cls, folders: Folders, window: str, catalogue: Catalogue) -> "Queries":
+        folder = folders.test_queries if window == TEST else folders.prepared / window
+        table, answers = read_queries(folder / "queries.parquet")
+        sessions = Sessions.of_arrays(read_arrays(folder / "visible.npz"), len(catalogue))
+        item_ids = pa.concat_arrays(
+            [catalogue.ids, text(pq.ParquetFile(folder / "new_items.parquet").read()["item_id"])]
+        )
+        queries = cls(np.array(table["split"], str), answers, sessions, item_ids)
+        return queries.knowing(read_user_events(folders.prepared, window, catalogue), catalogue)
 
-    @classmethod
-    def read(cls, path: Path, catalogue: Catalogue) -> "Queries":
-        return cls.of_table(pq.ParquetFile(path).read(), catalogue)
+    def write(self, folder: Path) -> None:
+        write_arrays(folder / "visible.npz", self.sessions.arrays())
+        table = pa.table({"query_id": self.ids, "split": text(self.splits)})
+        pq.write_table(with_answers(table, self.answers), folder / "queries.parquet")
+        pq.write_table(pa.table({"item_id": self.item_ids[self.sessions.item_count :]}), folder / "new_items.parquet")
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.answers.query_ids
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.splits)
 
     def take(self, chosen: np.ndarray | slice) -> "Queries":
         rows = np.arange(len(self))[chosen]
-        return Queries(
-            self.ids.take(rows), self.splits[rows], self.answers.take(rows), self.sessions.take(rows), self.item_ids
-        )
+        return Queries(self.splits[rows], self.answers.take(rows), self.sessions.take(rows), self.item_ids)
 
-    def table(self) -> pa.Table:
-        owners = self.sessions.groups.owners
-        return pa.table(
-            {
-                "split": text(self.splits).take(owners),
-                "query_id": self.ids.take(owners),
-                "item_id": self.item_ids.take(self.sessions.items),
-                "time": self.sessions.times,
-                "answer": self.answers.take(owners),
-            }
-        )
+    def knowing(self, user_events: Sessions | None, catalogue: Catalogue) -> "Queries":
+        """With the users' stored events. Those that precede a user's own in the query are put before them."""
+        own = self.sessions
+        if user_events is None:
+            return self
+        if not catalogue.traits.by_user:
+            return replace(self, sessions=replace(own, earlier=user_events))
+        if BASKET in own.columns:
+            own = replace(own, columns=own.columns | {BASKET: own.columns[BASKET] + _NEW_BASKETS})
+        stored = user_events.take(own.user_codes).before(own)
+        both, groups = Sessions.concat([stored, own]), Groups.of_sizes(stored.groups.sizes + own.groups.sizes)
+        rows = np.argsort(both.groups.owners % max(len(own), 1), kind="stable")
+        return replace(self, sessions=both.regrouped(groups, rows, slice(len(own))))
 
 
 def check_enough_candidates(queries: Queries, allowed: np.ndarray, repeats: bool, length: int) -> None:
@@ -72,6 +84,6 @@ def check_enough_candidates(queries: Queries, allowed: np.ndarray, repeats: bool
     fewest = int(allowed.sum()) - (0 if repeats else int(np.diff(viewed.indptr).max(initial=0)))
     if fewest < length:
         raise InputError(
-            f"only {fewest} items can be recommended to some sessions, but lists need {length}; "
-            "allow more candidates or, unless the competition fixes it, lower next_item.list_length in params.yaml"
+            f"only {fewest} items can be recommended to some queries, but lists need {length}; allow more candidates "
+            "or shorten the lists: by the K of the competition's metrics, or else next_item.list_length in params.yaml"
         )

@@ -1,5 +1,6 @@
 """The prepare step for next-item data."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,94 +10,142 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stages import competitions
+from stages.competitions.shared.clean import check_ids
+from stages.competitions.shared.cuts import period_length
+from stages.competitions.shared.rules import Rules
+from stages.competitions.shared.tables import load_tables
+from stages.core.facts import Facts
 from stages.core.files import replacing_folder, write_arrays, write_json
 from stages.core.folders import Folders
-from stages.core.settings import param, section
-from stages.prepare.next_item.clean import check_item_ids, clean
-from stages.prepare.next_item.encode import encode, repeat_share
-from stages.prepare.next_item.history import SESSION_IDS, TEST, History
-from stages.prepare.next_item.likeness import MIN_REPEAT_SHARE, looks_like_answers
-from stages.prepare.next_item.queries import Queries, check_enough_candidates, ordered_views
-from stages.prepare.next_item.windows import Settings, Window, cut_windows
+from stages.core.settings import param, parse, section
+from stages.prepare.next_item.encode import encode_log, encode_queries
+from stages.prepare.next_item.history import BOUGHT, HALF_LIFE_TICKS, SESSION_IDS, TEST, History
+from stages.prepare.next_item.likeness import allows_repeats, looks_like_answers, looks_whole
+from stages.prepare.next_item.log import Log
+from stages.prepare.next_item.past import history_of, user_events_of
+from stages.prepare.next_item.queries import USER_EVENTS, check_enough_candidates
+from stages.prepare.next_item.sessions import Sessions
+from stages.prepare.next_item.settings import Chosen, Settings, choose
+from stages.prepare.next_item.vocabulary import make_catalogue
+from stages.prepare.next_item.windows import Window, cut_windows
+from stages.read.checks import check_labels
 from stages.read.database import connect
+
+_PRINTED = ("windows", "window_days", "validation_share", "history_days", "cut_sessions", "max_views")
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`source` describes the data set to later steps."""
+    """To `mirror` a candidate list of the test's answers, each window gets one of its own."""
 
-    log: History
-    session_ids: pa.Array
+    log: Log
+    rules: Rules
+    settings: Chosen
     windows: dict[str, Window]
-    test: Queries
-    source: dict[str, Any]
+    mirror: bool
+    facts: Facts
 
+    def history(self, name: str) -> tuple[History, np.ndarray]:
+        """A window's history, and the sequence of each of its sessions."""
+        window = self.windows[name]
+        learnt = window.queries.sessions if self.rules.learn_from_test else None
+        history, sequences = history_of(self.log, window.past, learnt, self.settings)
+        return replace(history, allowed=window.answered) if self.mirror and name != TEST else history, sequences
 
-def _choose_repeats(share: float, wanted: bool | None) -> bool:
-    repeats = share >= MIN_REPEAT_SHARE if wanted is None else wanted
-    print(
-        f"{share:.2%} of the training answers were viewed earlier in their session. Viewed items are "
-        f"{'' if repeats else 'not '}recommended{'' if wanted is None else ', as set by --repeats'}."
-    )
-    return repeats
+    def user_events(self, name: str) -> Sessions | None:
+        """The queries of an earlier window hold their user's events already, if they are a user's."""
+        catalogue, window = self.log.catalogue, self.windows[name]
+        if not len(catalogue.users) or (catalogue.traits.by_user and name != TEST):
+            return None
+        return replace(user_events_of(self.log, window.past), now=window.queries.sessions.now)
+
+    def notes(self) -> Iterator[str]:
+        clock, chosen = self.log.catalogue.clock, self.facts.chosen
+        yield f"A tick is {clock.words(1)}, so a half-life of `auto` is {clock.words(HALF_LIFE_TICKS)}."
+        yield "Under next_item.prepare: " + ", ".join(
+            f"{key} {value}".lower() for key, value in chosen.items() if value is not None
+        )
+        if self.log.listed.any():
+            kind = (
+                "its own answers, since the list looks like the test's" if self.mirror else "the same list as the test"
+            )
+            yield f"The candidate list has {self.log.listed.sum():,} items. Validation chooses among {kind}."
+        yield f"Lists have {self.facts.list_length} items, and {self.facts.metric} steers."
 
 
 def load(folder: Path, settings: Settings, list_length: int, *, new: bool = False) -> Prepared:
     """Read, check and cut a data set. Test labels are never opened. A `new` one's files must also share their ids."""
-    competition, source = competitions.of_folder(folder), competitions.describe(folder)
+    competition = competitions.of_folder(folder)
+    rules, task = competition.rules, competition.rules.task
     with connect() as database:
-        competition.read(database, folder)
-        clean(database)
+        shared = load_tables(database, competition)
         if new:
-            check_item_ids(database)
-        repeats = competition.ALLOWS_REPEATS and _choose_repeats(repeat_share(database), source.get("repeats"))
-        log, ids = encode(database, repeats)
-        test = Queries.of_table(ordered_views(database, "test_views"), log.catalogue)
-    mirror = getattr(competition, "CANDIDATES_ARE_ANSWERS", False) and looks_like_answers(log)
-    windows, length = cut_windows(log, ids, settings, mirror=mirror), competition.list_length(list_length)
-    check_enough_candidates(test, windows[TEST].allowed, repeats, length)
-    if log.allowed.any():
-        kind = "its own purchases, since the list looks like the test's" if mirror else "the same list as the test"
-        print(f"The candidate list has {log.allowed.sum():,} items. Validation chooses among {kind}.")
-    if length != list_length:
-        print(f"{competition.TITLE} lists have {length} items, whatever next_item.list_length says.")
-    source |= {"training_sessions": len(ids), "list_length": length, "candidate_list": bool(log.allowed.any())}
-    # Pairwise kernels are quadratic in a session's length, so a bot's session is cut short here.
-    return Prepared(replace(log, sessions=log.sessions.last(settings.max_views)), ids, windows, test, source)
+            check_ids(database, task.query)
+        tick_days = None if settings.tick_days == "auto" else settings.tick_days
+        catalogue = make_catalogue(database, rules, allows_repeats(database, task.query, rules.repeats), tick_days)
+        log, test = encode_log(database, catalogue), encode_queries(database, catalogue)
+    if task.answer == "period":
+        test = replace(test, sessions=replace(test.sessions, now=int(log.cut.max()) + period_length(task)))
+    chosen = choose(settings, log, task, cut_sessions=rules.cuts_test_sessions and looks_whole(log, test))
+    windows = cut_windows(log, task, chosen, shared=shared)
+    windows[TEST] = Window(np.ones(len(log.cut), bool), test, log.listed)
+    values = chosen.model_dump(include={*_PRINTED}) | {
+        "windows": len(windows) - 1,
+        "tick_days": catalogue.clock.tick_days,
+    }
+    known = {"list_length": rules.length(list_length), "has": catalogue.has(), "chosen": values}
+    known |= {"candidate_list": bool(log.listed.any())}
+    facts = competitions.facts_of(competition, len(log.ids)).model_copy(update=known)
+    prepared = Prepared(log, rules, chosen, windows, rules.candidates_are_answers and looks_like_answers(log), facts)
+    print(*prepared.notes(), sep="\n")
+    return prepared
 
 
 def load_with_params(folder: Path) -> Prepared:
     return load(folder, section(Settings, "next_item.prepare"), param("next_item.list_length"))
 
 
-def _describe(window: Window) -> dict[str, int]:
-    splits = window.queries.splits if window.queries else np.array([])
+def check(folder: Path, params: Mapping[str, Any], labels: pa.Array, *, new: bool) -> None:
+    """Refuse now all that the pipeline would refuse later. `params` is this task's section."""
+    prepared = load(folder, parse(Settings, params["prepare"], "next_item.prepare"), params["list_length"], new=new)
+    catalogue, (*_, oldest, _) = prepared.log.catalogue, prepared.windows
+    prepared.history(oldest)
+    test = prepared.windows[TEST].queries.knowing(prepared.user_events(TEST), catalogue)
+    check_enough_candidates(test, prepared.history(TEST)[0].allowed, catalogue.repeats, prepared.facts.list_length or 0)
+    if new:
+        check_labels(labels, catalogue.ids)
+
+
+def _write_window(prepared: Prepared, name: str, folder: Path) -> dict[str, int]:
+    (history, sequences), queries = prepared.history(name), prepared.windows[name].queries
+    history.write(folder, name)
+    if (user_events := prepared.user_events(name)) is not None:
+        write_arrays(folder / name / USER_EVENTS, user_events.arrays())
+    if name == TEST:
+        ids = prepared.log.ids.take(pa.array(sequences, mask=sequences < 0))
+        pq.write_table(pa.table({"session_id": ids}), folder / SESSION_IDS)
+    else:
+        queries.write(folder / name)
     return {
-        "history_start": window.history.start,
-        "history_stop": window.history.stop,
-        "candidates": int(window.allowed.sum()),
-        "training_queries": int((splits == "train").sum()),
-        "validation_queries": int((splits == "validation").sum()),
+        "history_sessions": len(history.sessions),
+        "candidates": int(history.allowed.sum()),
+        "training_queries": int((queries.splits == "train").sum()),
+        "validation_queries": int((queries.splits == "validation").sum()),
     }
 
 
 def prepare(dataset: str) -> dict[str, dict[str, int]]:
-    """Write the catalogue, the histories and each window's queries; return the windows' sizes."""
-    folders = Folders.of(dataset)
-    prepared = load_with_params(competitions.data_folder(dataset))
-    sessions = prepared.log.sessions
-    summary = {name: _describe(window) for name, window in prepared.windows.items()}
+    """Write the catalogue, and each window's history and queries; return the windows' sizes."""
+    folders, prepared = Folders.of(dataset), load_with_params(competitions.data_folder(dataset))
+    log = prepared.log
     with replacing_folder(folders.prepared) as folder:
-        prepared.log.catalogue.write(folder)
-        arrays = {"offsets": sessions.groups.offsets, "items": sessions.items, "times": sessions.times}
-        arrays |= {f"allowed_{name}": window.allowed for name, window in prepared.windows.items()}
-        write_arrays(folder / "sessions.npz", arrays | {"answered": prepared.log.answered})
+        log.catalogue.write(folder)
+        prepared.facts.write(folder / folders.facts.relative_to(folders.prepared))
+        summary = {name: _write_window(prepared, name, folder) for name in prepared.windows}
         write_json(folder / "windows.json", summary)
-        write_json(folder / "catalogue" / "source.json", prepared.source)
-        pq.write_table(pa.table({"session_id": prepared.session_ids}), folder / SESSION_IDS)
-        for name, window in prepared.windows.items():
-            if window.queries is not None:
-                pq.write_table(window.queries.table(), folder / f"{name}.parquet")
+        write_arrays(
+            folder / BOUGHT, {"items": log.sessions.items[log.is_answer], "times": log.sessions.times[log.is_answer]}
+        )
     with replacing_folder(folders.test_queries) as folder:
-        pq.write_table(prepared.test.table(), folder / f"{TEST}.parquet")
+        prepared.windows[TEST].queries.write(folder)
     return summary

@@ -1,36 +1,29 @@
-"""Cutting the training sessions into ranker windows, each with its history and candidate list."""
+"""Choosing among the log's queries: the ranker windows, each with the events that precede it."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
-from pydantic import Field
 
-from stages.core.settings import Count, Positive, Share, Whole
-from stages.prepare.next_item.history import TEST, History
+from stages.competitions.shared.rules import Task
+from stages.core.groups import Groups
+from stages.prepare.next_item.log import NO_CUT, Cuts, Log
 from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
-from stages.prepare.settings import DAY, MIN_QUERIES, Split, require
+from stages.prepare.next_item.settings import Chosen
+from stages.prepare.settings import MIN_QUERIES, require
 
-MIN_HISTORY = 50
-MAX_VIEWS = 1000
-
-
-class Settings(Split):
-    windows: Count = 1
-    skip_windows: Whole = 0
-    validation_share: Share = 0.4
-    history_days: Positive | None = None
-    cut_sessions: bool = True
-    max_views: Annotated[int, Field(ge=2, le=MAX_VIEWS)] = 100
+SECTION = "next_item"
 
 
 @dataclass(frozen=True)
 class Window:
-    history: slice
-    allowed: np.ndarray
-    queries: Queries | None
+    """`past` masks the log's events that precede the `queries`. `answered` masks the items that any of its queries
+    has for an answer, before sampling: a list made from a sample would give answers away."""
+
+    past: np.ndarray
+    queries: Queries
+    answered: np.ndarray
 
 
 def cut_like_test(views: Sessions, random: np.random.Generator) -> Sessions:
@@ -39,60 +32,58 @@ def cut_like_test(views: Sessions, random: np.random.Generator) -> Sessions:
     return views.where(views.groups.positions < views.groups.spread(kept))
 
 
-def _history(log: History, stop: int, settings: Settings) -> slice:
-    require(stop, MIN_HISTORY, "sessions before the earliest window", "next_item")
-    ends = log.ended[:stop]
-    start = int(np.searchsorted(ends, ends[-1] - settings.history_days * DAY)) if settings.history_days else 0
-    require(stop - start, MIN_HISTORY, "sessions within history_days", "next_item")
-    return slice(start, stop)
+def _periods(log: Log) -> Iterator[tuple[Cuts, np.ndarray]]:
+    for start in np.unique(log.cuts.numbers)[::-1]:
+        yield log.cuts.take(log.cuts.numbers == start), log.cut < start
 
 
-def _known_items(log: History, history: slice) -> np.ndarray:
-    """Without a candidate list, an item may be recommended once it has attributes or has been seen."""
-    known = np.diff(log.catalogue.attributes.indptr) > 0
-    known[log.sessions.take(history).items] = True
-    return known
+def _runs_of_sequences(log: Log, settings: Chosen, *, shared: bool) -> Iterator[tuple[Cuts, np.ndarray]]:
+    """Where the test queries' own events are `shared` with the training log, a window's are with its past."""
+    answered, owners, times = np.unique(log.cuts.sequences), log.sessions.groups.owners, log.sessions.times
+    stop = len(answered)
+    while stop:
+        start = min(settings.window_start(log.ended[answered], stop, settings.window_days), stop - 1)
+        first, last, stop = answered[start], answered[stop - 1], start
+        past, boundary = owners < first, log.ended[max(first - 1, 0)]
+        if shared:
+            past |= times < boundary if boundary else (owners <= last) & (log.cut == NO_CUT)
+        inside = (log.cuts.sequences >= first) & (log.cuts.sequences <= last)
+        # A long sequence's early queries were answered before the past ended.
+        yield log.cuts.take(inside & (times[log.cuts.starts] >= boundary)), past
 
 
-def _queries(log: History, ids: pa.Array, chosen: np.ndarray, splits: np.ndarray, settings: Settings) -> Queries:
-    whole = log.sessions.take(chosen)
-    views = whole.where(whole.groups.from_end > 1)
-    if settings.cut_sessions:
-        views = cut_like_test(views, np.random.default_rng(2))
-    return Queries(ids.take(chosen), splits, log.catalogue.ids.take(whole.items[whole.ends]), views, log.catalogue.ids)
+def _split(cuts: Cuts, settings: Chosen, validation_share: float, training: int) -> tuple[Cuts, np.ndarray]:
+    """Up to `training` queries to train on, and those to validate on. A sequence's queries stay together."""
+    sequences = Groups.of_runs(cuts.sequences)
+    sampled = np.flatnonzero(settings.sampled(len(sequences)))
+    drawn = sampled[np.argsort(np.random.default_rng(3).permutation(len(sampled)))]
+    rows, held = sequences.rows(drawn), drawn[: round(len(drawn) * validation_share)]
+    totals = np.append(0, np.cumsum(sequences.sizes[held]))
+    validating = totals[min(np.searchsorted(totals, settings.max_validation_queries), len(held))]
+    kept = np.sort(rows[: validating + training])
+    return cuts.take(kept), np.where(np.isin(kept, rows[:validating]), "validation", "train")
 
 
-def cut_windows(log: History, ids: pa.Array, settings: Settings, *, mirror: bool = False) -> dict[str, Window]:
-    """`window1` is the latest and holds the validation queries; older ones only train rankers.
-
-    Each window has the test's candidate list or, to `mirror` a list of the test's answers, one of its own answers.
-    """
-
-    def listed(history: slice) -> np.ndarray:
-        return log.allowed if log.allowed.any() else _known_items(log, history)
-
-    answered = np.flatnonzero(log.answered)
-    times = log.ended[answered]
-    stop, room, windows = len(answered), settings.max_training_queries, {}
+def cut_windows(log: Log, task: Task, settings: Chosen, *, shared: bool) -> dict[str, Window]:
+    """`window1` is the latest and holds the validation queries; older ones only train rankers."""
+    found = _periods(log) if task.answer == "period" else _runs_of_sequences(log, settings, shared=shared)
+    windows, training = dict[str, Window](), 0
     for number in range(1 - settings.skip_windows, settings.windows + 1):
-        start = settings.window_start(times, stop)
-        members, stop = answered[start:stop], start
-        if number < 1:
+        cuts, past = next(found, (log.cuts.take(np.arange(0)), log.is_answer))
+        if number < 1 or training >= settings.max_training_queries:
             continue
-        require(len(members), MIN_QUERIES, f"sessions with an answer in window {number}", "next_item")
-        history = _history(log, int(members[0]), settings)
-        # The list holds all the window's purchases: one made from a sample would give answers away.
-        bought = np.bincount(log.sessions.items[log.sessions.ends[members]], minlength=log.item_count) > 0
-        members = members[settings.sampled(len(members))]
-        turns = np.random.default_rng(3).permutation(len(members))
-        validating = round(len(members) * settings.validation_share) if number == 1 else 0
-        kept = turns < validating + room
-        room -= int(kept.sum()) - validating
-        splits = np.where(turns < validating, "validation", "train")
-        queries = _queries(log, ids, members[kept], splits[kept], settings)
-        windows[f"window{number}"] = Window(history, bought if mirror else listed(history), queries)
+        require(len(cuts), MIN_QUERIES, f"{task.query}s with an answer in window {number}", SECTION)
+        answered = np.bincount(log.answers(cuts)[1], minlength=len(log.catalogue)) > 0
+        share = settings.validation_share if number == 1 else 0
+        cuts, splits = _split(cuts, settings, share, settings.max_training_queries - training)
+        queries = log.queries(cuts, splits, prefixes=task.answer == "next")
+        if task.answer == "period":
+            queries = replace(queries, sessions=replace(queries.sessions, now=int(cuts.numbers.max(initial=0))))
+        if settings.cut_sessions:
+            queries = replace(queries, sessions=cut_like_test(queries.sessions, np.random.default_rng(2)))
         if number == 1:
-            require(validating, MIN_QUERIES, "validation sessions", "next_item")
-    require(settings.max_training_queries - room, MIN_QUERIES, "sessions to train rankers on", "next_item")
-    history = _history(log, len(log.sessions), settings)
-    return windows | {TEST: Window(history, listed(history), None)}
+            require(int((splits == "validation").sum()), MIN_QUERIES, f"validation {task.query}s", SECTION)
+        windows[f"window{number}"] = Window(past, queries, answered)
+        training += int((splits == "train").sum())
+    require(training, MIN_QUERIES, f"{task.query}s to train rankers on", SECTION)
+    return windows

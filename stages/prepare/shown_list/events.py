@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from stages.core.groups import Groups
+from stages.core.lists import locate
 from stages.read.events import by_lot
 from stages.read.ids import is_placeholder
 
@@ -90,13 +91,6 @@ def mix(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:
     return (mixed ^ (mixed >> np.uint64(32))).view(np.int64)
 
 
-def locate(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Where each wanted key first stands in `keys`, or -1."""
-    order = np.argsort(keys, kind="stable")
-    places = np.append(order, -1)[np.searchsorted(keys[order], wanted)]
-    return np.where(np.append(keys, 0)[places] == wanted, places, -1)
-
-
 @dataclass(frozen=True)
 class Shown:
     """The lists of some clickouts. An item shown twice keeps its first place."""
@@ -130,8 +124,7 @@ class Events:
     def __init__(self, table: pa.Table) -> None:
         self.table = table
         self.time, self.action, self.item = self.column("time"), self.column("action"), self.column("item")
-        starts = np.flatnonzero(np.diff(self.column("session"), prepend=-1))
-        self.sessions = Groups(np.append(starts, len(table)))
+        self.sessions = Groups.of_runs(self.column("session"))
         self.clickouts = np.flatnonzero(self.action == CLICKOUT)
 
     def column(self, name: str) -> np.ndarray:

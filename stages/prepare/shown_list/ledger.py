@@ -114,7 +114,7 @@ def _neighbours(clicks: _Clicks) -> Entries:
     return (
         pair_key(events.item[at], events.item[events.previous_touch[at]]),
         events.time[at],
-        {"turns": np.ones(len(at), bool)},
+        {"transitions": np.ones(len(at), bool)},
     )
 
 

@@ -1,18 +1,24 @@
 """Which clickouts train, validate and test."""
 
+from enum import IntEnum
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 
+from stages.core.settings import Positive
 from stages.prepare.settings import MIN_QUERIES, Split, require
 from stages.prepare.shown_list.events import CLICKOUT, NO_ITEM
 
-ROLES = ("none", "train", "late", "validation", "test")
-NONE, TRAIN, LATE, VALIDATION, TEST = range(len(ROLES))
+
+class Role(IntEnum):
+    """`REFIT` clickouts follow the validation period, so only the refit learns from them."""
+
+    NONE, TRAIN, REFIT, VALIDATION, TEST = range(5)
 
 
 class Settings(Split):
+    window_days: Positive | None = None
     train_on: Literal["last", "all"] = "all"
     learn_from_test: bool = True
     learn_from_looks: bool = True
@@ -29,7 +35,7 @@ def _latest(kept: np.ndarray, count: int) -> np.ndarray:
 
 
 def assign_roles(events: pa.Table, settings: Settings) -> np.ndarray:
-    """Each event's role. `late` clickouts follow the validation period, so only the refit learns from them."""
+    """Each event's role."""
     at = np.flatnonzero(np.array(events["action"]) == CLICKOUT)
     at = at[np.argsort(np.array(events["time"])[at], kind="stable")]
     time, user, session, masked, file = (
@@ -38,30 +44,33 @@ def assign_roles(events: pa.Table, settings: Settings) -> np.ndarray:
     in_test = file == 1
     # As in the test: the last clickout of each user of the latest period.
     lasts = np.flatnonzero(~in_test)[_last_of_each(user[~in_test])]
-    held = lasts[settings.window_start(time[lasts] * 1000, len(lasts)) :]
+    held = lasts[settings.window_start(time[lasts] * 1000, len(lasts), settings.window_days) :]
     held = held[~masked[held]]
     require(len(held), MIN_QUERIES, "users in the validation period", "shown_list")
     taught = ~masked & (settings.learn_from_test | ~in_test) & (_last_of_each(session) | (settings.train_on == "all"))
     taught[held] = False
     # The period's visible clickouts stand in for the test file's, so both are learnt from or neither is.
     early = ~in_test & (settings.learn_from_test | (time < time[held[0]]))
-    roles, sampled = np.full(len(at), NONE, np.int8), settings.sampled(len(at))
-    roles[_latest(taught & early & sampled, settings.max_training_queries)] = TRAIN
-    roles[_latest(taught & ~early & sampled, settings.max_training_queries // 2)] = LATE
-    roles[held[sampled[held]]] = VALIDATION
-    roles[in_test & masked] = TEST
-    for role, what in ((TRAIN, "clickouts to train on"), (VALIDATION, "validation clickouts")):
+    roles, sampled = np.full(len(at), Role.NONE, np.int8), settings.sampled(len(at))
+    roles[_latest(taught & early & sampled, settings.max_training_queries)] = Role.TRAIN
+    roles[_latest(taught & ~early & sampled, settings.max_training_queries // 2)] = Role.REFIT
+    roles[held[sampled[held]]] = Role.VALIDATION
+    roles[in_test & masked] = Role.TEST
+    for role, what in ((Role.TRAIN, "clickouts to train on"), (Role.VALIDATION, "validation clickouts")):
         require(int((roles == role).sum()), MIN_QUERIES, what, "shown_list")
-    everything = np.full(len(events), NONE, np.int8)
+    everything = np.full(len(events), Role.NONE, np.int8)
     everything[at] = roles
     return everything
 
 
 def look_roles(roles: np.ndarray, settings: Settings) -> np.ndarray:
     """For each clickout, the role of the looks at its list. They only make up for a shortage of clickouts."""
-    short = 2 * (roles == TRAIN).sum() < settings.max_training_queries
-    hidden = (TRAIN, LATE) if settings.learn_from_test else (LATE, NONE)
-    return np.array([NONE, TRAIN, LATE, *hidden], np.int8)[roles] * (settings.learn_from_looks and short)
+    looks = np.full(len(roles), Role.NONE, np.int8)
+    if settings.learn_from_looks and 2 * (roles == Role.TRAIN).sum() < settings.max_training_queries:
+        looks[roles == Role.TRAIN], looks[roles == Role.REFIT] = Role.TRAIN, Role.REFIT
+        looks[roles == Role.VALIDATION] = Role.TRAIN if settings.learn_from_test else Role.REFIT
+        looks[roles == Role.TEST] = Role.REFIT if settings.learn_from_test else Role.NONE
+    return looks
 
 
 def with_roles(events: pa.Table, settings: Settings) -> pa.Table:
@@ -69,4 +78,4 @@ def with_roles(events: pa.Table, settings: Settings) -> pa.Table:
     roles, items = assign_roles(events, settings), np.array(events["item"])
     added = {"role": roles, "look_role": look_roles(roles, settings), "answer": pa.array(items, mask=items == NO_ITEM)}
     columns = dict(zip(events.column_names, events.columns, strict=True))
-    return pa.table(columns | added | {"item": np.where(roles == VALIDATION, NO_ITEM, items)})
+    return pa.table(columns | added | {"item": np.where(roles == Role.VALIDATION, NO_ITEM, items)})

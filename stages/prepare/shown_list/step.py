@@ -1,22 +1,24 @@
 """The prepare step for shown-list data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stages import competitions
-from stages.core.files import replacing_folder, write_json
+from stages.core.files import replacing_folder
 from stages.core.folders import Folders
 from stages.core.parallel import in_threads, progress
-from stages.core.settings import section
+from stages.core.settings import parse, section
 from stages.prepare.shown_list.events import CLICKOUT, Events, encode, ordered
 from stages.prepare.shown_list.ledger import Entries, entries_of, write_ledger
 from stages.prepare.shown_list.properties import Properties
-from stages.prepare.shown_list.split import ROLES, Settings, with_roles
+from stages.prepare.shown_list.split import Role, Settings, with_roles
 from stages.read.checks import check_matches
 from stages.read.database import connect
 
@@ -32,7 +34,7 @@ class Prepared:
 def load(folder: Path, settings: Settings, *, new: bool = False) -> Prepared:
     """Read, check and split a data set. Test labels are never opened. A `new` one's files must also share their ids."""
     with connect() as database:
-        competitions.of_folder(folder).read(database, folder)
+        competitions.of_folder(folder).read(database)
         if new:
             shown = "SELECT unnest(shown) AS item_id FROM train_events"
             check_matches(database, "SELECT item_id FROM properties", shown, "items with properties")
@@ -49,6 +51,11 @@ def load_with_params(folder: Path) -> Prepared:
     return load(folder, section(Settings, "shown_list.prepare"))
 
 
+def check(folder: Path, params: Mapping[str, Any], labels: pa.Array, *, new: bool) -> None:
+    """Refuse now all that the pipeline would refuse later. `params` is this task's section."""
+    load(folder, parse(Settings, params["prepare"], "shown_list.prepare"), new=new)
+
+
 def shards_of(events: pa.Table) -> list[pa.Table]:
     """Runs of whole sessions with about equal numbers of clickouts."""
     sessions = np.array(events["session"])
@@ -59,14 +66,12 @@ def shards_of(events: pa.Table) -> list[pa.Table]:
 def prepare(dataset: str) -> dict[str, dict[str, int]]:
     """Write the shards of events, the ledger and the properties; return the clickouts in each role."""
     prepared = load_with_params(competitions.data_folder(dataset))
-    counts = np.bincount(prepared.events["role"], minlength=len(ROLES))
+    counts = np.bincount(prepared.events["role"], minlength=len(Role))
     training_sessions = len(np.unique(np.array(prepared.events["session"])[np.array(prepared.events["file"]) == 0]))
     with replacing_folder(Folders.of(dataset).prepared) as folder:
         prepared.properties.write(folder / "catalogue")
-        write_json(
-            folder / "catalogue" / "source.json",
-            competitions.describe(competitions.data_folder(dataset)) | {"training_sessions": training_sessions},
-        )
+        facts = competitions.facts_of(competitions.of_folder(competitions.data_folder(dataset)), training_sessions)
+        facts.write(folder / "catalogue" / "facts.json")
         (folder / "events").mkdir()
 
         def store(job: tuple[int, pa.Table]) -> dict[str, Entries]:
@@ -79,4 +84,4 @@ def prepare(dataset: str) -> dict[str, dict[str, int]]:
         entries = list(progress(in_threads(store, enumerate(shards)), "shards", len(shards)))
         del prepared, shards
         write_ledger(folder / "catalogue" / "ledger", entries)
-    return {role: {"clickouts": int(count)} for role, count in zip(ROLES[1:], counts[1:], strict=True)}
+    return {role.name.lower(): {"clickouts": int(counts[role])} for role in Role if role}

@@ -17,7 +17,7 @@ from stages.rank.shared.training import Rows
 
 
 class RankerSettings(Tunable):
-    """`rounds` are trees or epochs. `early_stopping` is the rounds to wait for a better MRR; 0 never stops."""
+    """`rounds` are trees or epochs. `early_stopping` is the rounds to wait for a better metric; 0 never stops."""
 
     kind: Name
     objective: Literal["pointwise", "listwise"] = "pointwise"
@@ -27,9 +27,12 @@ class RankerSettings(Tunable):
     folds: Count = 1
     negatives: Whole = 0
 
+    def check(self) -> None:
+        """Raise a `ValueError` for a fault that takes more than a look at the types to find."""
+
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     """What one fit gets: rows to learn, rows to stop early on, and the tree rankers fitted on the same part."""
 
     rows: Rows
@@ -40,7 +43,7 @@ class Lesson:
 class BaseRanker(ABC):
     @classmethod
     @abstractmethod
-    def fit(cls, lesson: Lesson, settings: Any) -> Self: ...
+    def fit(cls, training: TrainingData, settings: Any) -> Self: ...
 
     @classmethod
     @abstractmethod
@@ -78,8 +81,8 @@ def parse_ranker(group: str, values: Any, key: str) -> RankerSettings:
 
 
 @dataclass(frozen=True)
-class Bag:
-    """One ranker's models, one a fold, whose scores are averaged."""
+class FoldEnsemble:
+    """One ranker's models, one a fold, whose scores are averaged. It picks its features from slates by their `names`."""
 
     group: str
     settings: RankerSettings
@@ -87,8 +90,11 @@ class Bag:
     members: list[BaseRanker]
 
     def predict(self, slates: Slates) -> np.ndarray:
-        if slates.names != self.names:
-            raise InputError("the model was trained on other features than this code makes; run 'dvc repro'")
+        if lacking := [name for name in self.names if name not in slates.names]:
+            raise InputError(
+                f"the model needs the feature '{lacking[0]}', which this code does not make; run 'dvc repro'"
+            )
+        slates = slates.select(self.names)
         if not len(slates.labels):
             return np.empty(0, np.float32)
         total = sum((member.predict(slates) for member in self.members), np.zeros(len(slates.labels)))
@@ -107,7 +113,7 @@ class Bag:
             member.write(folder / f"fold{fold}")
 
     @classmethod
-    def read(cls, folder: Path) -> "Bag":
+    def read(cls, folder: Path) -> "FoldEnsemble":
         described = read_json(folder / "ranker.json")
         group = GROUPS[GROUPS.index(described["group"])]
         settings = parse_ranker(group, described["settings"], folder.parent.name)

@@ -14,9 +14,9 @@ from stages.core.slates import Slates, features_of
 
 @dataclass(frozen=True)
 class Rows:
-    """A recipe for rows, so that a cluster's workers can load their own shards.
+    """Which rows to load, so that a cluster's workers can load their own shards.
 
-    Keeps slates that hold their answer: a `share` of them, without those of one fold, with at most
+    Keeps slates that hold an answer: a `share` of them, without those of one fold, with at most
     `negatives` other rows each (0 keeps all).
     """
 
@@ -30,11 +30,11 @@ class Rows:
     def load_shard(self, number: int, *, with_features: bool = True) -> Slates:
         slates = Slates.read(self.shards[number], with_features=with_features)
         groups, random = slates.groups, np.random.default_rng([self.seed, number])
-        turns = random.permutation(len(slates))
-        queries = (groups.sum(slates.labels) > 0) & (groups.sizes > 1) & (turns < self.share * len(slates))
-        kept = groups.spread(queries & ((turns % self.folds != self.fold) | (self.folds == 1)))
+        lots, answers = random.permutation(len(slates)), groups.sum(slates.labels)
+        queries = (answers > 0) & (groups.sizes > answers) & (lots < self.share * len(slates))
+        kept = groups.spread(queries & ((lots % self.folds != self.fold) | (self.folds == 1)))
         if self.negatives:
-            kept &= groups.ranks(random.random(len(kept)) + slates.labels) <= self.negatives + 1
+            kept &= groups.ranks(random.random(len(kept)) + slates.labels) <= self.negatives + groups.spread(answers)
         return slates.where(kept)
 
     def each_shard(self, *, with_features: bool = True) -> Iterator[Slates]:
@@ -45,7 +45,7 @@ class Rows:
         """All the rows, without their features."""
         bare = Slates.concat(list(self.each_shard(with_features=False)))
         if not len(bare):
-            raise InputError("no slate holds its answer, so rankers cannot learn; use more data or more candidates")
+            raise InputError("no slate holds an answer, so rankers cannot learn; use more data or more candidates")
         return bare
 
     def count(self) -> int:

@@ -7,7 +7,7 @@ PyTorch, which can crash on macOS.
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -17,15 +17,23 @@ from stages.core.files import write_text
 from stages.core.parallel import progress
 from stages.core.settings import Count, Share, Weight
 from stages.core.slates import Slates
-from stages.rank.shared.interface import BaseRanker, Lesson, RankerSettings
+from stages.rank.shared.interface import BaseRanker, TrainingData
 from stages.rank.trees.shared.forest import Forest
+from stages.rank.trees.shared.options import LibrarySettings
 from stages.rank.trees.shared.softmax import softmax_gradients
 
 if TYPE_CHECKING:
     import lightgbm
 
 
-class Settings(RankerSettings):
+class Settings(LibrarySettings):
+    REPLACED: ClassVar = {
+        "num_iterations": "rounds",
+        "objective": "objective",
+        "early_stopping_round": "early_stopping",
+        "metric": "the data set's metrics",
+        "num_threads": "SHORTLIST_THREADS",
+    }
     list_loss: Literal["softmax", "lambdarank"] = "softmax"
     num_leaves: Annotated[int, Field(ge=2, le=4096)] = 15
     max_depth: Count = 10
@@ -38,37 +46,46 @@ class Settings(RankerSettings):
     extra_trees: bool = False
     lambdarank_truncation_level: Count = 10
 
+    @classmethod
+    def library_keys(cls) -> dict[str, str]:
+        from lightgbm.basic import _ConfigAliases
+
+        return {alias: main for main, aliases in _ConfigAliases._get_all_param_aliases().items() for alias in aliases}
+
 
 def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
     objective: Any = "binary" if settings.objective == "pointwise" else settings.list_loss
     if objective == "softmax":
+        gains = train.labels * train.weights
 
         def objective(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-            return softmax_gradients(scores, train.labels, train.groups)
+            return softmax_gradients(scores, gains, train.groups)
 
-    return settings.model_dump(exclude={*RankerSettings.model_fields, "list_loss"}) | {
+    options = settings.options(train.names, ["list_loss"])
+    return {
         "objective": objective,
         "learning_rate": settings.learning_rate,
-        "bagging_freq": int(settings.bagging_fraction < 1),  # Without it, bagging_fraction is ignored.
+        "bagging_freq": int(options["bagging_fraction"] < 1),  # Without it, bagging_fraction is ignored.
         "bagging_by_query": objective == "lambdarank",
         # Otherwise, with too few rows for any split, no feature is left and a custom objective fails.
         "feature_pre_filter": False,
         "metric": "None",
         "seed": settings.seed,
         "deterministic": True,
-        "force_col_wise": True,
+        "force_col_wise": "force_row_wise" not in options,
         "num_threads": machine.threads(),
         "verbosity": -1,
-    }
+    } | options
 
 
-def _dataset(slates: Slates, reference: Any = None) -> "lightgbm.Dataset":
+def _dataset(slates: Slates, weights: np.ndarray | None = None, reference: Any = None) -> "lightgbm.Dataset":
     import lightgbm
 
     return lightgbm.Dataset(
         slates.values.T,
         slates.labels.astype(np.float32),
         reference,
+        weights,
         group=slates.groups.sizes,
         feature_name=slates.names,
     )
@@ -81,17 +98,17 @@ class Ranker(BaseRanker):
     model: str
 
     @classmethod
-    def fit(cls, lesson: Lesson, settings: Settings) -> Self:
+    def fit(cls, training: TrainingData, settings: Settings) -> Self:
         import lightgbm
 
-        train, ticks = lesson.rows.load(), iter(progress(range(settings.rounds), "trees"))
-        data = _dataset(train)
+        train, ticks = training.rows.load(), iter(progress(range(settings.rounds), "trees"))
+        data = _dataset(train, train.weights if settings.objective == "pointwise" else None)
         options: dict[str, Any] = {"callbacks": [lambda _: next(ticks)]}
-        if lesson.stopping:
-            held = lesson.stopping.load()
+        if training.stopping:
+            held = training.stopping.load()
             options |= {
-                "valid_sets": [_dataset(held, data)],
-                "feval": lambda scores, _: ("mrr", held.mrr(scores), True),
+                "valid_sets": [_dataset(held, reference=data)],
+                "feval": lambda scores, _: ("metric", held.measure(scores), True),
             }
             options["callbacks"].append(lightgbm.early_stopping(settings.early_stopping, verbose=False))
         booster = lightgbm.train(_parameters(settings, train), data, settings.rounds, **options)

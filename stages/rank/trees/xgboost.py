@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import xgboost
@@ -12,18 +13,47 @@ from pydantic import Field
 
 from stages.core import machine
 from stages.core.groups import Groups
-from stages.core.metrics import mrr
+from stages.core.metrics import Hits, Metric
 from stages.core.parallel import progress
 from stages.core.settings import Count, Share, Weight
-from stages.core.slates import Slates
-from stages.rank.shared.interface import BaseRanker, Lesson, RankerSettings
+from stages.core.slates import Slates, features_of
+from stages.rank.shared.interface import BaseRanker, TrainingData
 from stages.rank.shared.training import Rows
+from stages.rank.trees.shared.options import MONOTONE, LibrarySettings
 from stages.rank.trees.shared.softmax import softmax_gradients
 
+# What the library takes beside the arguments of its scikit-learn models, and what only those take.
+_MORE_KEYS = """rate_drop skip_drop one_drop sample_type normalize_type refresh_leaf process_type updater max_cached_hist_node
+    lambdarank_pair_method lambdarank_num_pair_per_sample lambdarank_normalization lambdarank_score_normalization
+    lambdarank_unbiased lambdarank_bias_norm ndcg_exp_gain seed_per_iteration"""
+_NOT_KEYS = (
+    "kwargs",
+    "callbacks",
+    "missing",
+    "importance_type",
+    "enable_categorical",
+    "feature_types",
+    "feature_weights",
+)
+_SYNONYMS = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "min_split_loss": "gamma",
+    "random_state": "seed",
+    "nthread": "n_jobs",
+}
 
-class Settings(RankerSettings):
+
+class Settings(LibrarySettings):
     """With `regularised_rows`, `reg_lambda` and `reg_alpha` are for that many rows and scale with the data."""
 
+    REPLACED: ClassVar = {
+        "n_estimators": "rounds",
+        "early_stopping_rounds": "early_stopping",
+        "eval_metric": "the data set's metrics",
+        "n_jobs": "SHORTLIST_THREADS",
+    }
     list_loss: Literal["softmax", "lambdarank"] = "softmax"
     max_depth: Annotated[int, Field(ge=1, le=16)] = 4
     min_child_weight: Weight = 1.0
@@ -35,6 +65,11 @@ class Settings(RankerSettings):
     regularised_rows: Count | None = None
     max_bin: Annotated[int, Field(ge=2)] = 64
     importance: Literal["total_gain", "gain"] = "total_gain"
+
+    @classmethod
+    def library_keys(cls) -> dict[str, str]:
+        keys = [*signature(xgboost.XGBModel).parameters, *_MORE_KEYS.split()]
+        return {key: key for key in keys if key not in _NOT_KEYS} | _SYNONYMS
 
 
 class _Progress(xgboost.callback.TrainingCallback):
@@ -55,30 +90,38 @@ def _softmax(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[np.ndarray, np.
     return softmax_gradients(scores, data.get_label(), _groups(data))
 
 
-def _mrr(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[str, float]:
-    return "mrr", mrr(_groups(data).answer_ranks(scores, data.get_label())) if data.num_row() else 0.0
+def _measure(metric: Metric, scores: np.ndarray, data: xgboost.DMatrix) -> tuple[str, float]:
+    groups, counts = _groups(data), data.get_label()
+    return "metric", metric.mean(Hits.of_scores(groups, scores, counts > 0, groups.max(counts)))
 
 
-def arguments(settings: Settings, rows: int) -> dict[str, Any]:
+def arguments(settings: Settings, rows: Rows) -> dict[str, Any]:
     """The arguments of `xgboost.train` and `xgboost.dask.train`, less the data."""
-    parameters = settings.model_dump(
-        exclude={*RankerSettings.model_fields, "list_loss", "regularised_rows", "importance"}
-    )
+    names = [feature.name for feature in features_of(rows.shards[0])]
+    parameters: dict[str, Any] = {
+        "learning_rate": settings.learning_rate,
+        "seed": settings.seed,
+        "disable_default_eval_metric": True,
+    }
+    parameters |= settings.options(names, ["list_loss", "regularised_rows", "importance"])
     # By the square root: a leaf's noise shrinks so, and scaling in proportion leaves small data unregularised.
-    scale = (rows / settings.regularised_rows) ** 0.5 if settings.regularised_rows else 1
-    parameters |= {"reg_lambda": settings.reg_lambda * scale, "reg_alpha": settings.reg_alpha * scale}
-    parameters |= {"eta": settings.learning_rate, "seed": settings.seed, "disable_default_eval_metric": True}
+    scale = (rows.count() / settings.regularised_rows) ** 0.5 if settings.regularised_rows else 1
+    parameters |= {key: parameters[key] * scale for key in ("reg_lambda", "reg_alpha")}
+    if isinstance(parameters.get(MONOTONE), list):
+        parameters[MONOTONE] = str(tuple(parameters[MONOTONE]))
     options: dict[str, Any] = {"params": parameters, "num_boost_round": settings.rounds, "verbose_eval": False}
     if settings.objective == "pointwise":
         parameters["objective"] = "binary:logistic"
     elif settings.list_loss == "lambdarank":
-        parameters |= {"objective": "rank:ndcg", "lambdarank_num_pair_per_sample": 10}
+        parameters["objective"] = "rank:ndcg"
+        parameters.setdefault("lambdarank_num_pair_per_sample", 10)
     else:
         parameters["base_score"] = 0.0
         options["obj"] = _softmax
     options["callbacks"] = []
     if settings.early_stopping:
-        options["custom_metric"] = _mrr
+        options["custom_metric"] = partial(_measure, rows.bare.metric)
+        options["custom_metric"].__name__ = "metric"
         options["callbacks"].append(xgboost.callback.EarlyStopping(rounds=settings.early_stopping, maximize=True))
     return options
 
@@ -88,12 +131,26 @@ def dense(slates: Slates) -> np.ndarray:
     return np.fmax(slates.values.T, np.float32(-1e30), order="C")
 
 
+def to_learn(settings: Settings, slates: Slates) -> dict[str, np.ndarray]:
+    """The inputs of a matrix to train on. With queries, XGBoost takes no weights for rows."""
+    if settings.objective == "pointwise":
+        return {"data": dense(slates), "label": slates.labels.astype(np.float32), "weight": slates.weights}
+    gains = slates.labels * (slates.weights if settings.list_loss == "softmax" else np.float32(1))
+    return {"data": dense(slates), "label": gains, "qid": slates.groups.owners}
+
+
+def to_measure(slates: Slates) -> dict[str, np.ndarray]:
+    """The inputs of a matrix to stop early on. An answer's label is its query's number of answers."""
+    counts = slates.labels * slates.groups.spread(slates.answer_counts)
+    return {"data": dense(slates), "label": counts.astype(np.float32), "qid": slates.groups.owners}
+
+
 class _Shards(xgboost.DataIter):
     """Feeds XGBoost a shard at a time, so that only their binned form is ever whole in memory."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: Rows, inputs: Callable[[Slates], dict[str, np.ndarray]]) -> None:
         super().__init__()
-        self.rows = rows
+        self.rows, self.inputs = rows, inputs
         self.reset()
 
     def reset(self) -> None:
@@ -101,17 +158,17 @@ class _Shards(xgboost.DataIter):
 
     def next(self, input_data: Callable[..., None]) -> bool:
         if (slates := next(self.waiting, None)) is not None:
-            input_data(data=dense(slates), label=slates.labels, group=slates.groups.sizes)
+            input_data(**self.inputs(slates))
         return slates is not None
 
 
-def _train_here(lesson: Lesson, settings: Settings) -> xgboost.Booster:
-    options = arguments(settings, lesson.rows.count())
+def _train_here(training: TrainingData, settings: Settings) -> xgboost.Booster:
+    options = arguments(settings, training.rows)
     options["params"]["nthread"] = machine.threads()
     options["callbacks"].append(_Progress(settings.rounds))
-    matrix = partial(xgboost.QuantileDMatrix, max_bin=settings.max_bin, nthread=machine.threads())
-    data = matrix(_Shards(lesson.rows))
-    held = [(matrix(_Shards(lesson.stopping), ref=data), "validation")] if lesson.stopping else []
+    matrix = partial(xgboost.QuantileDMatrix, max_bin=options["params"]["max_bin"], nthread=machine.threads())
+    data = matrix(_Shards(training.rows, partial(to_learn, settings)))
+    held = [(matrix(_Shards(training.stopping, to_measure), ref=data), "validation")] if training.stopping else []
     return xgboost.train(dtrain=data, evals=held, **options)
 
 
@@ -121,17 +178,19 @@ class Ranker(BaseRanker):
     settings: Settings
 
     def __post_init__(self) -> None:
-        self.booster.set_param({"nthread": 1})
+        self.booster.set_param({"nthread": 1, "device": "cpu"})
 
     @classmethod
-    def fit(cls, lesson: Lesson, settings: Settings) -> Self:
+    def fit(cls, training: TrainingData, settings: Settings) -> Self:
         if machine.dask_address():
             from stages.rank.trees.shared.xgboost_cluster import train_on_cluster
 
-            booster = train_on_cluster(lesson, dense, arguments(settings, lesson.rows.count()))
+            booster = train_on_cluster(
+                training, (partial(to_learn, settings), to_measure), arguments(settings, training.rows)
+            )
         else:
-            booster = _train_here(lesson, settings)
-        return cls(booster[: booster.best_iteration + 1] if lesson.stopping else booster, settings)
+            booster = _train_here(training, settings)
+        return cls(booster[: booster.best_iteration + 1] if training.stopping else booster, settings)
 
     @classmethod
     def read(cls, folder: Path, settings: Settings) -> Self:

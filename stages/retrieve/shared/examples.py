@@ -14,7 +14,7 @@ DWELL_CODES = len(DWELL_EDGES) + 2
 
 
 @dataclass(frozen=True)
-class Events:
+class EncodedViews:
     """Events as a network reads them. Item code 0 pads; the vocabulary starts at 1."""
 
     items: np.ndarray
@@ -23,7 +23,7 @@ class Events:
     after: np.ndarray
 
     @classmethod
-    def of(cls, sessions: Sessions, vocabulary: np.ndarray) -> "Events":
+    def of(cls, sessions: Sessions, vocabulary: np.ndarray) -> "EncodedViews":
         """`sessions` must hold only items of the sorted `vocabulary`."""
         dwell, groups = np.searchsorted(DWELL_EDGES, np.nan_to_num(sessions.dwell)) + 1, sessions.groups
         return cls(np.searchsorted(vocabulary, sessions.items) + 1, dwell, groups.positions, groups.from_end - 1)
@@ -41,7 +41,7 @@ class Events:
 class Examples:
     """Each reads its session up to an anchor event and predicts the next, in the direction of its kind."""
 
-    events: Events
+    events: EncodedViews
     anchors: np.ndarray
     kinds: np.ndarray
     weights: np.ndarray
@@ -56,7 +56,9 @@ class Examples:
         anchors, targets = np.append(forward, backward), np.append(forward + 1, backward - 1)
         kinds = np.where(targets < anchors, REVERSED, np.where(history.bought[known][targets], PURCHASE, VIEW))
         latest = np.argsort(anchors, kind="stable")[-limit:]
-        return cls(Events.of(sessions, vocabulary), anchors[latest], kinds[latest], weights[known][targets][latest])
+        return cls(
+            EncodedViews.of(sessions, vocabulary), anchors[latest], kinds[latest], weights[known][targets][latest]
+        )
 
     def __len__(self) -> int:
         return len(self.anchors)

@@ -6,7 +6,8 @@ A retriever is a file in `stages/retrieve` with three names:
 - `fit(history, settings) -> Arrays`;
 - `score(model, sessions, settings) -> csr_array` of sessions x items, with an entry for each item it scores.
 
-A model that holds `vectors` (unit rows) for the sorted item codes in `vocabulary` also gets cosine features.
+A model that holds `vectors` (unit rows) for the sorted item codes in `vocabulary` also gets cosine features. The file may
+also say what it `NEEDS` of the data (see `stages.core.needs`), and that it `GIVES_LOG_PROBABILITIES`.
 """
 
 from collections.abc import Mapping
@@ -59,6 +60,10 @@ class Retriever:
 
     def score(self, sessions: Sessions) -> sparse.csr_array:
         return plugins.load(PACKAGE, self.kind).score(self.model, sessions, self.settings)
+
+    @property
+    def gives_log_probabilities(self) -> bool:
+        return getattr(plugins.load(PACKAGE, self.kind), "GIVES_LOG_PROBABILITIES", False)
 
     @cached_property
     def item_vectors(self) -> tuple[np.ndarray, np.ndarray] | None:

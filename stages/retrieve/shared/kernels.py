@@ -18,13 +18,17 @@ def _parts(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray
 @numba.njit(nogil=True, cache=True)
 def _multiply(left: tuple, right: tuple, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (left_offsets, left_columns, left_values), (right_offsets, right_columns, right_values) = left, right
-    rows, room = len(left_offsets) - 1, 1
+    rows, capacity = len(left_offsets) - 1, 1
     for row in range(rows):
         touched = 0
         for inner in left_columns[left_offsets[row] : left_offsets[row + 1]]:
             touched += right_offsets[inner + 1] - right_offsets[inner]
-        room += min(touched, width)
-    values, columns, offsets = np.empty(room, np.float32), np.empty(room, np.uint32), np.zeros(rows + 1, np.int64)
+        capacity += min(touched, width)
+    values, columns, offsets = (
+        np.empty(capacity, np.float32),
+        np.empty(capacity, np.uint32),
+        np.zeros(rows + 1, np.int64),
+    )
     sums, seen, end = np.zeros(width, np.float32), np.zeros(width, np.uint8), np.uint64(0)
     for row in range(rows):
         start = end
@@ -80,10 +84,10 @@ def _top(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     (offsets, columns, values), (banned_offsets, banned_columns, _) = scores, banned
     rows, bits = len(offsets) - 1, values.view(np.uint32)
-    room = min(rows * count, len(values))
+    capacity = min(rows * count, len(values))
     top_bits, top_columns, top_offsets = (
-        np.empty(room, np.uint32),
-        np.empty(room, np.int32),
+        np.empty(capacity, np.uint32),
+        np.empty(capacity, np.int32),
         np.zeros(rows + 1, np.int64),
     )
     keys, counts, usable = np.empty(longest + 1, np.int64), np.empty(1 << _BUCKET_BITS, np.int32), allowed.copy()

@@ -12,10 +12,10 @@ from stages.core.files import Arrays
 from stages.core.parallel import blocks, progress
 from stages.core.settings import Count, Positive, Rate, Weight, Whole
 from stages.core.tensors import fast_type, restore, start_training, weights_of
-from stages.prepare.next_item.history import History
+from stages.prepare.next_item.history import HalfLife, History
 from stages.prepare.next_item.sessions import Sessions
 from stages.retrieve.shared.encoder import Encoder
-from stages.retrieve.shared.examples import PURCHASE, Events, Examples
+from stages.retrieve.shared.examples import PURCHASE, EncodedViews, Examples
 from stages.retrieve.shared.interface import RetrieverSettings
 from stages.retrieve.shared.item_embeddings import ItemEmbeddings
 from stages.retrieve.shared.matrices import tiled
@@ -26,7 +26,7 @@ from stages.retrieve.shared.vectors import MAX_ITEMS, exact_products
 MIN_STEPS = 150
 
 
-class NetworkSettings(RetrieverSettings):
+class SessionNetworkSettings(RetrieverSettings):
     """`scale` multiplies the cosines into logits."""
 
     width: Count = 128
@@ -40,14 +40,14 @@ class NetworkSettings(RetrieverSettings):
     negatives: Count = 512
     purchase_weight: Positive = 1.5
     reversed_views: Whole = 3
-    half_life_days: Positive | None = 30.0
+    half_life_days: HalfLife = "auto"
     max_examples: Count = 1_000_000
 
 
-N = TypeVar("N", bound=NetworkSettings)
+N = TypeVar("N", bound=SessionNetworkSettings)
 
 
-def _updates(embeddings: nn.Module, encoder: nn.Module, steps: int, settings: NetworkSettings) -> Iterator[int]:
+def _updates(embeddings: nn.Module, encoder: nn.Module, steps: int, settings: SessionNetworkSettings) -> Iterator[int]:
     """Yield each step's number, and apply its gradients once the caller has made them."""
     groups: list[dict[str, Any]] = [
         {"params": embeddings.parameters()},
@@ -65,7 +65,7 @@ def _updates(embeddings: nn.Module, encoder: nn.Module, steps: int, settings: Ne
 
 
 def _train(
-    embeddings: ItemEmbeddings, encoder: Encoder, examples: Examples, repeats: bool, settings: NetworkSettings
+    embeddings: ItemEmbeddings, encoder: Encoder, examples: Examples, repeats: bool, settings: SessionNetworkSettings
 ) -> None:
     random, device = np.random.default_rng(settings.seed), embeddings.weight.device
     size = min(settings.batch, max(len(examples) * settings.epochs // MIN_STEPS, 16))
@@ -106,7 +106,9 @@ def score(model: Arrays, sessions: Sessions, settings: N, build: Callable[[N], E
     sessions, columns = sessions.where(np.isin(sessions.items, model["vocabulary"])), model["columns"]
     warm = sessions.groups.sizes > 0
     anchors = sessions.ends[warm]
-    views, dwell = Events.of(sessions, model["vocabulary"]).leading_to(anchors, np.ones_like(anchors), settings.views)
+    views, dwell = EncodedViews.of(sessions, model["vocabulary"]).leading_to(
+        anchors, np.ones_like(anchors), settings.views
+    )
     used, codes = np.unique(np.append(0, views), return_inverse=True)
     torch.set_num_threads(1)  # Batches already run side by side.
     with torch.no_grad():

@@ -23,7 +23,7 @@ _BLOCK_WORK = 2_000_000
 
 
 class ViewSettings(RetrieverSettings):
-    """The view `p` places from the end weighs `attention ** dwell_power / p ** position_power`."""
+    """The view `p` places from the end weighs `attention ** dwell_power / p ** position_power`. A basket is one place."""
 
     views: Count = 1
     position_power: Weight = 1.0
@@ -43,7 +43,7 @@ def view_weights(sessions: Sessions, known: np.ndarray, settings: ViewSettings) 
     """Sessions x items, rows summing to 1. Unknown views are skipped, so an earlier one stands in."""
     kept = np.append(known, False)[sessions.codes]
     views = sessions.where(kept)
-    place = views.groups.from_end
+    place = views.places
     weights = (
         (place <= settings.views) * sessions.attention[kept] ** settings.dwell_power / place**settings.position_power
     )

@@ -10,6 +10,7 @@ from stages.features.next_item.batch import Batch
 from stages.prepare.next_item.history import History
 from stages.retrieve.shared.matrices import rows_of, scale_columns
 
+NEEDS = ("sequences", "attributes")
 CATEGORIES = 6
 PRIOR_SESSIONS = 10
 

@@ -9,6 +9,8 @@ from stages.core.files import Arrays
 from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import RECENT_VIEWS, Batch, mean_over_views
 
+NEEDS = ("sequences",)
+
 
 @numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
 def _cosines(vectors: np.ndarray, views: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -31,7 +33,7 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     sessions, recent = batch.sessions, batch.sessions.last(RECENT_VIEWS)
     views = np.full((len(sessions), RECENT_VIEWS + 1), sessions.item_count)
     views[recent.groups.owners, recent.groups.from_end - 1] = recent.codes
-    views[:, -1] = sessions.codes[sessions.groups.offsets[:-1]]
+    views[:, -1] = sessions.groups.first(sessions.codes, sessions.item_count)
     for name, (codes, vectors) in batch.vectors.items():
         rows = np.full(sessions.item_count + 1, -1, np.int32)
         rows[codes] = np.arange(len(codes))

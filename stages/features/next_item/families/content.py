@@ -6,6 +6,8 @@ from stages.core.files import Arrays
 from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch, mean_over_views
 
+NEEDS = ("sequences", "attributes")
+
 
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     jaccards = batch.recent_jaccards

@@ -9,6 +9,8 @@ from stages.core.groups import ratio
 from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch
 
+NEEDS = ("sequences", "times")
+
 
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     sessions, views = batch.sessions, batch.sessions.groups

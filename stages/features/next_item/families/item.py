@@ -10,15 +10,16 @@ from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch
 from stages.prepare.next_item.history import History
 
+NEEDS = ("sequences",)
 MONTH = 30
 
 
 def fit(history: History) -> Arrays:
-    month, ages, bought = history.ages < MONTH, history.ages, history.bought
-    purchases, views = history.count(month, bought), history.count(month, ~bought)
+    month, ages, bought = history.ticks < MONTH, history.ticks, history.bought
+    purchases, views = history.count(month, bought), history.count(month, history.viewed)
     return {
         "purchases": history.rate(month, bought),
-        "views": history.rate(month, ~bought),
+        "views": history.rate(month, history.viewed),
         "conversion": ratio(purchases, views),
         "trend": history.rate(ages < 7, bought) - history.rate((ages >= 7) & (ages < 14), bought),
         "decayed": history.rate(month / np.log(2 + np.floor(ages)), bought),
@@ -26,12 +27,14 @@ def fit(history: History) -> Arrays:
 
 
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
+    clock = batch.catalogue.clock
+    month, period, week = "month" if clock.tick_days == 1 else clock.label(MONTH), clock.words(MONTH), clock.words(7)
     for key, feature in {
-        "purchases": Feature("purchase_rate_last_month", "Purchases per 1,000 sessions in the last 30 days"),
-        "views": Feature("view_rate_last_month", "Views per 1,000 sessions in the last 30 days"),
-        "conversion": Feature("conversion_last_month", "Purchases per view in the last 30 days"),
-        "trend": Feature("purchase_trend", "The last week's purchase rate less that of the week before"),
-        "decayed": Feature("decayed_popularity", "The last 30 days' purchase rate, decayed by the log of age"),
+        "purchases": Feature(f"purchase_rate_last_{month}", f"Purchases per 1,000 sessions in the last {period}"),
+        "views": Feature(f"view_rate_last_{month}", f"Views per 1,000 sessions in the last {period}"),
+        "conversion": Feature(f"conversion_last_{month}", f"Purchases per view in the last {period}"),
+        "trend": Feature("purchase_trend", f"The purchase rate of the last {week} less that of as long before"),
+        "decayed": Feature("decayed_popularity", f"The purchase rate of the last {period}, decayed by the log of age"),
     }.items():
         yield feature, batch.of_item(statistics[key])
     yield Feature("attribute_count", "How many attributes the item has"), batch.attribute_counts

@@ -12,6 +12,7 @@ from stages.prepare.next_item.history import History
 from stages.retrieve.shared.matrices import binary
 from stages.retrieve.shared.tables import pair_table, product_table
 
+NEEDS = ("sequences",)
 NEIGHBOURS = 1000
 VIEWS = 20
 PRIOR_SESSIONS = 10

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from stages.core.files import Arrays
+from stages.core.groups import ratio
 from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch
 from stages.prepare.next_item.history import History
-from stages.prepare.settings import DAY
+from stages.read.times import DAY
 
+NEEDS = ("sequences",)
 HALF_LIVES = (1, 4, 16)
 PRIOR_VIEWS = 20
 LONG_AGO = 10
@@ -17,26 +19,26 @@ LONG_AGO = 10
 
 def fit(history: History) -> Arrays:
     statistics, bought, groups = {}, history.bought, history.sessions.groups
-    for days in HALF_LIVES:
-        weights = history.decay(days)
-        purchases, views = history.count(weights, bought), history.count(weights, ~bought)
+    for ticks in HALF_LIVES:
+        weights = 0.5 ** (history.ticks / ticks)
+        purchases, views = history.count(weights, bought), history.count(weights, history.viewed)
         usual = (purchases.sum() + 1) / (views.sum() + 1)
-        statistics[f"purchases_{days}"] = history.rate(weights, bought)
-        statistics[f"views_{days}"] = history.rate(weights, ~bought)
-        statistics[f"conversion_{days}"] = (purchases / usual + PRIOR_VIEWS) / (views + PRIOR_VIEWS)
-    for key, events in {"seen": ~bought, "bought": bought}.items():
+        statistics[f"purchases_{ticks}"] = history.rate(weights, bought)
+        statistics[f"views_{ticks}"] = history.rate(weights, history.viewed)
+        statistics[f"conversion_{ticks}"] = (purchases / usual + PRIOR_VIEWS) / (views + PRIOR_VIEWS)
+    for key, events in {"seen": history.viewed, "bought": bought}.items():
         statistics[key] = np.full(history.item_count, float(LONG_AGO))
-        np.minimum.at(statistics[key], history.sessions.items[events], groups.spread(history.ages)[events])
+        np.minimum.at(statistics[key], history.sessions.items[events], groups.spread(history.ticks)[events])
     statistics["age"] = np.zeros(history.item_count)
-    np.maximum.at(statistics["age"], history.sessions.items, groups.spread(np.minimum(history.ages, LONG_AGO)))
-    weights = history.decay(HALF_LIVES[-1])
+    np.maximum.at(statistics["age"], history.sessions.items, groups.spread(np.minimum(history.ticks, LONG_AGO)))
+    weights = 0.5 ** (history.ticks / HALF_LIVES[-1])
     statistics["opens"] = (history.count(weights, groups.positions == 0) + 1) / (history.count(weights) + 5)
     return statistics | {"now": history.ended[-1]}
 
 
 def _against_views(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     """A visitor who looks at new, niche or marked-down items tends to buy one."""
-    views, rates = batch.sessions.groups, [np.log(statistics[f"views_{days}"] + 0.1) for days in HALF_LIVES]
+    views, rates = batch.sessions.groups, [np.log(statistics[f"views_{ticks}"] + 0.1) for ticks in HALF_LIVES]
     traits = {
         "popularity": rates[2],
         "surge": rates[0] - rates[1],
@@ -44,7 +46,9 @@ def _against_views(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         "conversion": np.log(statistics[f"conversion_{HALF_LIVES[-1]}"]),
     }
     for name, values in traits.items():
-        usual = views.sum(np.append(values, 0)[batch.sessions.codes] / views.from_end) / views.sum(1 / views.from_end)
+        usual = ratio(
+            views.sum(np.append(values, 0)[batch.sessions.codes] / views.from_end), views.sum(1 / views.from_end)
+        )
         yield (
             Feature(f"{name}_over_views", f"The item's log {name} less the 1/p-weighted mean of the views'"),
             batch.of_item(values) - batch.groups.spread(usual),
@@ -55,25 +59,32 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     def column(key: str, name: str, meaning: str) -> Column:
         return Feature(name, meaning), batch.of_item(statistics[key], np.nan)
 
-    for days in HALF_LIVES:
-        period = f"with a half-life of {days} days"
-        yield column(f"purchases_{days}", f"purchase_rate_{days}d", f"Purchases per 1,000 sessions, {period}")
-        yield column(f"views_{days}", f"view_rate_{days}d", f"Views per 1,000 sessions, {period}")
+    clock, sessions = batch.catalogue.clock, batch.sessions
+    short, middle, long = map(clock.words, HALF_LIVES)
+    for ticks in HALF_LIVES:
+        label, period = clock.label(ticks), f"with a half-life of {clock.words(ticks)}"
+        yield column(f"purchases_{ticks}", f"purchase_rate_{label}", f"Purchases per 1,000 sessions, {period}")
+        yield column(f"views_{ticks}", f"view_rate_{label}", f"Views per 1,000 sessions, {period}")
         yield column(
-            f"conversion_{days}", f"conversion_{days}d", f"Smoothed purchases per view against the average, {period}"
+            f"conversion_{ticks}", f"conversion_{label}", f"Smoothed purchases per view against the average, {period}"
         )
-    views = [batch.of_item(statistics[f"views_{days}"]) + 0.1 for days in HALF_LIVES]
-    yield Feature("view_surge", "The 1-day view rate over the 4-day one"), views[0] / views[1]
-    yield Feature("view_growth", "The 4-day view rate over the 16-day one"), views[1] / views[2]
-    yield column("seen", "days_since_viewed", "Days since the item's last view, up to 10")
-    yield column("bought", "days_since_bought", "Days since the item's last purchase, up to 10")
-    yield column("age", "days_on_sale", "Days since the item's first event, up to 10")
+    views = [batch.of_item(statistics[f"views_{ticks}"]) + 0.1 for ticks in HALF_LIVES]
+    yield Feature("view_surge", f"The view rate of {short} over that of {middle}"), views[0] / views[1]
+    yield Feature("view_growth", f"The view rate of {middle} over that of {long}"), views[1] / views[2]
+    for key, name, event in (
+        ("seen", "since_viewed", "last view"),
+        ("bought", "since_bought", "last purchase"),
+        ("age", "on_sale", "first event"),
+    ):
+        feature, ages = column(
+            key, f"{clock.unit}_{name}", f"The age of the item's {event}, up to {clock.words(LONG_AGO)}"
+        )
+        yield feature, clock.in_units(ages)
     yield column("opens", "session_opening_share", "The share of the item's events that open a session")
     yield from _against_views(batch, statistics)
-    sessions = batch.sessions
-    last_rate = np.append(statistics[f"views_{HALF_LIVES[-1]}"], 0)[sessions.codes[sessions.ends]]
-    yield Feature("last_view_popularity", "The 16-day view rate of the session's last view", per_query=True), last_rate
-    yield (
-        Feature("days_since_history", "Days from the end of the history to the session", per_query=True),
-        (sessions.times[sessions.ends] - statistics["now"]) // DAY,
-    )
+    last_rate = sessions.groups.last(np.append(statistics[f"views_{HALF_LIVES[-1]}"], 0)[sessions.codes])
+    yield Feature("last_view_popularity", f"The last view's own view rate over {long}", per_query=True), last_rate
+    if clock.tick_days:
+        ticks_since = (sessions.groups.last(sessions.times) - statistics["now"]) // (clock.tick_days * DAY)
+        meaning = "The time from the end of the history to the session"
+        yield Feature(f"{clock.unit}_since_history", meaning, per_query=True), clock.in_units(ticks_since)

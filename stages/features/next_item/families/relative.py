@@ -5,18 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from stages.core.files import Arrays
-from stages.core.groups import Groups
+from stages.core.groups import Groups, ratio
 from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch
 
 FLOOR = 0.005
 
 
-def _log_share(scores: np.ndarray, groups: Groups) -> np.ndarray:
-    """Negative scores are log-probabilities already; positive ones are taken in proportion."""
+def _log_share(scores: np.ndarray, groups: Groups, *, logarithmic: bool) -> np.ndarray:
     top = groups.spread(groups.max(scores))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        odds = np.where(top <= 0, np.exp(np.minimum(scores - top, 0)), np.fmax(scores / top, 0))
+    odds = np.exp(scores - top) if logarithmic else ratio(np.maximum(scores, 0), np.maximum(top, 0))
     odds = np.nan_to_num(odds) + FLOOR
     return np.log(odds / groups.spread(groups.sum(odds)))
 
@@ -29,7 +27,7 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     )
     yield Feature("first_cut_score", "Its reciprocal rank fusion score"), batch.fused
     for name, scores in batch.scores.items():
-        standard, share = groups.standardised(scores), _log_share(scores, groups)
+        standard, share = groups.standardised(scores), _log_share(scores, groups, logarithmic=name in batch.logarithmic)
         totals += np.nan_to_num(standard, nan=-0.5), share * (name in batch.proposers)
         yield (
             Feature(f"{name}_standardised", f"Standard deviations of the {name} score above the slate's mean"),

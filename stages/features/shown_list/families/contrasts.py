@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stages.core.slates import Column, Feature
-from stages.features.shown_list.batch import Batch, pick
+from stages.features.shown_list.batch import ClickoutBatch, pick
 
 CONTRASTED = {
     "item_in_session": (
@@ -22,7 +22,7 @@ CONTRASTED = {
 }  # fmt: skip
 
 
-def features(batch: Batch) -> Iterator[Column]:
+def features(batch: ClickoutBatch) -> Iterator[Column]:
     groups, above = batch.groups, batch.neighbour(-1)
     for family, names in CONTRASTED.items():
         columns = {feature.name: values for feature, values in batch.family(family)}

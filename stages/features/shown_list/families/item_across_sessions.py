@@ -6,14 +6,14 @@ import numpy as np
 
 from stages.core.groups import ratio
 from stages.core.slates import Column, Feature
-from stages.features.shown_list.batch import Batch
+from stages.features.shown_list.batch import ClickoutBatch
 from stages.prepare.shown_list.events import ITEM_ACTIONS, NO_ITEM, mix
 from stages.prepare.shown_list.ledger import HOUR, click_chance, pair_key
 
 PRIOR = 2.0
 
 
-def _impressions(batch: Batch) -> Iterator[Column]:
+def _impressions(batch: ClickoutBatch) -> Iterator[Column]:
     shown, positions = batch.shown, batch.groups.positions
     past = batch.counted("shown", shown.items)
     times, clicks = past["times"], past["clicks"]
@@ -48,7 +48,7 @@ def _impressions(batch: Batch) -> Iterator[Column]:
     )
 
 
-def _actions(batch: Batch) -> Iterator[Column]:
+def _actions(batch: ClickoutBatch) -> Iterator[Column]:
     items, spread = batch.shown.items, batch.groups.spread
     past = batch.counted("actions", items)
     for name in ITEM_ACTIONS.values():
@@ -67,20 +67,20 @@ def _actions(batch: Batch) -> Iterator[Column]:
         touched = np.append(batch.events.item, NO_ITEM)[touch]
         visits = spread(batch.counted("actions", touched, per_query=True)["visits"])
         similarity += (
-            batch.counted("neighbours", pair_key(items, spread(touched)))["turns"]
+            batch.counted("neighbours", pair_key(items, spread(touched)))["transitions"]
             / np.sqrt((visits + 1) * (past["visits"] + 1))
             / back
         )
     yield (
         Feature(
             "neighbour_similarity",
-            "Item-based cosine to the last three touched items, from visitors' turns between items",
+            "Item-based cosine to the last three touched items, from visitors' transitions between items",
         ),
         similarity,
     )
 
 
-def _rivals(batch: Batch) -> Iterator[Column]:
+def _rivals(batch: ClickoutBatch) -> Iterator[Column]:
     items = batch.shown.items
     tops = batch.groups.spread(batch.groups.offsets[:-1])
     for name, rows in {"top_item": tops, "item_above": batch.neighbour(-1), "item_below": batch.neighbour(1)}.items():
@@ -92,7 +92,7 @@ def _rivals(batch: Batch) -> Iterator[Column]:
         )
 
 
-def _lists(batch: Batch) -> Iterator[Column]:
+def _lists(batch: ClickoutBatch) -> Iterator[Column]:
     signatures = batch.shown.signatures
     yield (
         Feature("global_same_list_count", "Earlier clickouts on exactly this list", per_query=True),
@@ -108,7 +108,7 @@ def _lists(batch: Batch) -> Iterator[Column]:
     )
 
 
-def _visitors(batch: Batch) -> Iterator[Column]:
+def _visitors(batch: ClickoutBatch) -> Iterator[Column]:
     spread = batch.groups.spread
     own = batch.counted("user_items", mix(spread(batch.context("user")), batch.shown.items))
     yield Feature("user_item_actions", "The user's runs of actions on the item, in any session"), own["actions"]
@@ -136,6 +136,6 @@ def _visitors(batch: Batch) -> Iterator[Column]:
             )
 
 
-def features(batch: Batch) -> Iterator[Column]:
+def features(batch: ClickoutBatch) -> Iterator[Column]:
     for part in (_impressions, _actions, _rivals, _lists, _visitors):
         yield from part(batch)

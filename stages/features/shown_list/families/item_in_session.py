@@ -6,7 +6,7 @@ import numpy as np
 
 from stages.core.groups import ratio
 from stages.core.slates import Column, Feature
-from stages.features.shown_list.batch import Batch, Earlier, pick
+from stages.features.shown_list.batch import ClickoutBatch, Earlier, pick
 from stages.prepare.shown_list.events import ACTION_CODES, CLICKOUT, ITEM_ACTIONS
 from stages.prepare.shown_list.properties import sizes
 
@@ -14,7 +14,7 @@ MAX_DWELL = 600
 ORDINALS = ("last", "second_last", "third_last")
 
 
-def _place(batch: Batch) -> Iterator[Column]:
+def _place(batch: ClickoutBatch) -> Iterator[Column]:
     groups, shown = batch.groups, batch.shown
     yield Feature("is_top_position", "Whether the item is first in the list"), groups.positions == 0
     yield Feature("position", "The item's place in the list", "ordinal"), groups.positions + 1
@@ -28,7 +28,7 @@ def _place(batch: Batch) -> Iterator[Column]:
     yield Feature("property_count", "How many properties it has"), sizes(batch.bits)
 
 
-def _against_touches(batch: Batch) -> Iterator[Column]:
+def _against_touches(batch: ClickoutBatch) -> Iterator[Column]:
     groups, positions = batch.groups, batch.groups.positions
     for name, touch in zip(ORDINALS, batch.touches, strict=True):
         offset = positions - groups.spread(pick(positions, batch.rows_of(touch)))
@@ -82,7 +82,7 @@ def _against_touches(batch: Batch) -> Iterator[Column]:
     yield Feature("price_over_touched", "Log price less the mean of the touched items"), batch.log_prices - usual
 
 
-def _actions(batch: Batch) -> Iterator[Column]:
+def _actions(batch: ClickoutBatch) -> Iterator[Column]:
     events, earlier, groups = batch.events, batch.earlier_events, batch.groups
     actions, latest = events.action[earlier.at], earlier.latest()
     ages = earlier.groups.spread(batch.times) - events.time[earlier.at]
@@ -118,7 +118,7 @@ def _actions(batch: Batch) -> Iterator[Column]:
     )
 
 
-def _scrolling(batch: Batch) -> Iterator[Column]:
+def _scrolling(batch: ClickoutBatch) -> Iterator[Column]:
     """Visitors move down the list from where they were, at a pace of their own."""
     groups, earlier, times = batch.groups, batch.earlier_events, batch.events.time
     offset = groups.positions - pick(groups.positions, batch.last_touched)
@@ -165,7 +165,7 @@ def _scrolling(batch: Batch) -> Iterator[Column]:
         )
 
 
-def _earlier_lists(batch: Batch) -> Iterator[Column]:
+def _earlier_lists(batch: ClickoutBatch) -> Iterator[Column]:
     events, (queries, lists) = batch.events, batch.earlier_lists
     past = events.shown.take(lists)
     owners = past.groups.spread(queries.owners)
@@ -196,6 +196,6 @@ def _earlier_lists(batch: Batch) -> Iterator[Column]:
     )
 
 
-def features(batch: Batch) -> Iterator[Column]:
+def features(batch: ClickoutBatch) -> Iterator[Column]:
     for part in (_place, _against_touches, _actions, _scrolling, _earlier_lists):
         yield from part(batch)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from stages.core.slates import Column, Feature
-from stages.features.shown_list.batch import Batch
+from stages.features.shown_list.batch import ClickoutBatch
 
 NAMES = (
     "Hotel", "House / Apartment", "Resort", "Hostal (ES)", "Motel", "Bed & Breakfast", "Luxury Hotel",
@@ -14,7 +14,7 @@ NAMES = (
 )  # fmt: skip
 
 
-def features(batch: Batch) -> Iterator[Column]:
+def features(batch: ClickoutBatch) -> Iterator[Column]:
     for label in NAMES:
         name, held = re.sub(r"\W+", "_", label.lower()).strip("_"), batch.properties.has(batch.bits, label)
         yield Feature(f"is_{name}", f"Whether the item has the property '{label}'"), held

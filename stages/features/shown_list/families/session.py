@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from stages.core.groups import Groups, ratio
 from stages.core.lists import find, text
 from stages.core.slates import Column, Feature
-from stages.features.shown_list.batch import Batch, pick
+from stages.features.shown_list.batch import ClickoutBatch, pick
 from stages.prepare.shown_list.events import ACTION_CODES, ITEM_ACTIONS, SORT_ORDERS
 from stages.prepare.shown_list.ledger import HOUR
 
@@ -24,16 +24,16 @@ PLATFORM_CODES = 251
 Context = partial(Feature, per_query=True)
 
 
-def _so_far(batch: Batch, counted: np.ndarray) -> np.ndarray:
+def _so_far(batch: ClickoutBatch, counted: np.ndarray) -> np.ndarray:
     totals = np.append(0, np.cumsum(counted))
     return totals[batch.at] - totals[batch.starts]
 
 
-def _seconds_since(batch: Batch, events: np.ndarray) -> np.ndarray:
+def _seconds_since(batch: ClickoutBatch, events: np.ndarray) -> np.ndarray:
     return batch.times - pick(batch.events.time, events)
 
 
-def _activity(batch: Batch) -> Iterator[Column]:
+def _activity(batch: ClickoutBatch) -> Iterator[Column]:
     events, steps = batch.events, batch.at - batch.starts
     yield (
         Context("is_look", "Whether the query is a look and not a clickout; only in training"),
@@ -75,7 +75,7 @@ def _activity(batch: Batch) -> Iterator[Column]:
     )
 
 
-def _last_touch(batch: Batch) -> Iterator[Column]:
+def _last_touch(batch: ClickoutBatch) -> Iterator[Column]:
     events, touch = batch.events, batch.touches[0]
     yield (
         Context("steps_since_item_action", "Actions between the last item action and the clickout"),
@@ -103,7 +103,7 @@ def _last_touch(batch: Batch) -> Iterator[Column]:
     )
 
 
-def _setting(batch: Batch) -> Iterator[Column]:
+def _setting(batch: ClickoutBatch) -> Iterator[Column]:
     events = batch.events
     sort = events.previous(
         (events.action == ACTION_CODES["sort"]) & (events.column("sort_order") < len(SORT_ORDERS) - 1)
@@ -119,7 +119,7 @@ def _setting(batch: Batch) -> Iterator[Column]:
         yield Context(f"has_{name}", f"Whether '{label}' is in force"), filters.sum(active == code)
 
 
-def _earlier_lists(batch: Batch) -> Iterator[Column]:
+def _earlier_lists(batch: ClickoutBatch) -> Iterator[Column]:
     events, (groups, lists) = batch.events, batch.earlier_lists
     same = events.shown.signatures[lists] == groups.spread(batch.shown.signatures)
     places = pick(events.shown.groups.positions + 1, events.clicked_rows[lists])
@@ -135,6 +135,6 @@ def _earlier_lists(batch: Batch) -> Iterator[Column]:
     )
 
 
-def features(batch: Batch) -> Iterator[Column]:
+def features(batch: ClickoutBatch) -> Iterator[Column]:
     for part in (_activity, _last_touch, _setting, _earlier_lists):
         yield from part(batch)

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 from stages.core.groups import ratio
 from stages.core.lists import find, text
 from stages.core.slates import Column, Feature
-from stages.features.shown_list.batch import Batch, pick
+from stages.features.shown_list.batch import ClickoutBatch, pick
 from stages.prepare.shown_list.events import NO_ITEM
 from stages.prepare.shown_list.properties import bit_sets, sizes
 
 Summary = partial(Feature, per_query=True)
 
 
-def _prices(batch: Batch) -> Iterator[Column]:
+def _prices(batch: ClickoutBatch) -> Iterator[Column]:
     groups, prices = batch.groups, batch.log_prices
     mean, spread = groups.mean(prices), groups.spread
     deviation = np.sqrt(groups.mean((prices - spread(mean)) ** 2))
@@ -63,7 +63,7 @@ def _prices(batch: Batch) -> Iterator[Column]:
     yield Feature("price_over_cheapest_above", "Log price less the lowest above it"), prices - cheapest
 
 
-def _levels(batch: Batch) -> Iterator[Column]:
+def _levels(batch: ClickoutBatch) -> Iterator[Column]:
     groups, ranks = batch.groups, batch.shown.price_ranks
     for name, values in (("stars", batch.stars), ("rating", batch.rating)):
         levels = np.nan_to_num(values).astype(np.int64)
@@ -85,7 +85,7 @@ def _levels(batch: Batch) -> Iterator[Column]:
         yield Summary(f"list_mean_{name}", f"The list's mean {name}"), groups.mean(values)
 
 
-def _likeness(batch: Batch) -> Iterator[Column]:
+def _likeness(batch: ClickoutBatch) -> Iterator[Column]:
     bits, groups = batch.bits, batch.groups
 
     def jaccard(others: np.ndarray) -> np.ndarray:
@@ -121,7 +121,7 @@ def _likeness(batch: Batch) -> Iterator[Column]:
     )
 
 
-def _popularity(batch: Batch) -> Iterator[Column]:
+def _popularity(batch: ClickoutBatch) -> Iterator[Column]:
     groups = batch.groups
     across = {feature.name: values for feature, values in batch.family("item_across_sessions")}
     for name in ("global_clickout_count", "global_clicks_over_expected", "global_times_shown"):
@@ -130,6 +130,6 @@ def _popularity(batch: Batch) -> Iterator[Column]:
         yield Feature(f"{name}_share", f"The item's {name} over that mean"), ratio(across[name], groups.spread(mean))
 
 
-def features(batch: Batch) -> Iterator[Column]:
+def features(batch: ClickoutBatch) -> Iterator[Column]:
     for part in (_prices, _levels, _likeness, _popularity):
         yield from part(batch)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from scipy import stats
 from torch import Tensor, nn
 
 from stages.core.files import Arrays
@@ -15,13 +16,7 @@ MAX_DEVIATIONS = 5
 
 
 def yeo_johnson(values: np.ndarray, power: float) -> np.ndarray:
-    def stretched(sizes: np.ndarray, own: float) -> np.ndarray:
-        logs = np.log1p(np.abs(sizes, dtype=np.float64))
-        return np.expm1(own * logs) / own if own else logs
-
-    changed, negative = stretched(values, power), values < 0
-    changed[negative] = -stretched(values[negative], 2 - power)
-    return changed
+    return stats.yeojohnson(values.astype(np.float64), power)
 
 
 def least_skewed_power(values: np.ndarray) -> float:

@@ -1,6 +1,9 @@
 """Tree leaves as inputs: the leaves a row reaches, compressed by randomised truncated SVD."""
 
+from warnings import catch_warnings
+
 import numpy as np
+import torch
 from scipy import sparse
 
 from stages.core.files import Arrays
@@ -20,10 +23,12 @@ def fit_projection(leaves: np.ndarray, size: int, seed: int) -> Arrays:
     # Each tree has a spare column, for leaves that the sample never reached.
     starts = np.append(0, np.cumsum(leaves.max(0).astype(np.int64) + 2))
     matrix = _one_hot(leaves, starts)
-    basis = np.random.default_rng(seed).standard_normal((starts[-1], size + OVERSAMPLING), np.float32)
-    for _ in range(POWER_ITERATIONS):
-        basis = np.linalg.qr(matrix.T @ (matrix @ basis)).Q
-    components = basis @ np.linalg.svd(matrix @ basis, full_matrices=False).Vh[:size].T
+    parts = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    with torch.random.fork_rng([]), catch_warnings(action="ignore", category=UserWarning):
+        torch.manual_seed(seed)
+        tensor = torch.sparse_csr_tensor(*parts, size=matrix.shape)
+        found = torch.svd_lowrank(tensor, min(size + OVERSAMPLING, *matrix.shape), POWER_ITERATIONS)
+    components = found[2][:, :size].numpy().copy()
     projected = matrix @ components
     # One scale for all, so that the weak directions stay weak.
     components /= projected.std(0).mean() + 1e-9

@@ -31,7 +31,7 @@ class NetworkSettings(RankerSettings):
 
 
 class Padded(NamedTuple):
-    """Item tensors are slates x places x features; `present` masks the padding."""
+    """Item tensors are slates x places x features; `present` masks the padding. `weights` has one for each slate."""
 
     item_numbers: Tensor
     item_codes: Tensor
@@ -39,6 +39,7 @@ class Padded(NamedTuple):
     query_codes: Tensor
     labels: Tensor
     present: Tensor
+    weights: Tensor
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Encoded:
     items: tuple[np.ndarray | Spilled, np.ndarray]
     queries: tuple[np.ndarray, np.ndarray]
     labels: np.ndarray
+    weights: np.ndarray
+    answer_counts: np.ndarray
 
     def padded(self, chosen: np.ndarray | slice, device: torch.device) -> Padded:
         sizes = self.groups.sizes[chosen]
@@ -59,6 +62,7 @@ class Encoded:
             *(part[chosen] for part in self.queries),
             self.labels[rows] & present,
             present,
+            self.weights[chosen],
         )
         return Padded(*(torch.from_numpy(array).to(device) for array in arrays))
 
@@ -99,6 +103,7 @@ class SlateNetwork(nn.Module):
 def loss(scores: Tensor, batch: Padded, objective: str) -> Tensor:
     """Pointwise: binary cross-entropy averaged within each list, then over lists (the paper's equation 2)."""
     if objective == "listwise":
-        return -scores.masked_fill(~batch.present, -torch.inf).log_softmax(1)[batch.labels].mean()
+        each = -scores.masked_fill(~batch.present, -torch.inf).log_softmax(1) * batch.weights[:, None]
+        return each[batch.labels].mean()
     each = functional.binary_cross_entropy_with_logits(scores, batch.labels.to(scores.dtype), reduction="none")
-    return ((each * batch.present).sum(1) / batch.present.sum(1)).mean()
+    return (batch.weights * (each * batch.present).sum(1) / batch.present.sum(1)).mean()

@@ -13,7 +13,7 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from stages.core.files import Arrays, read_arrays, write_arrays
-from stages.core.metrics import mrr
+from stages.core.metrics import Hits, Metric
 from stages.core.parallel import blocks, in_threads, progress
 from stages.core.slates import Slates
 from stages.core.tensors import restore, start_training, weights_of
@@ -21,7 +21,7 @@ from stages.rank.networks.shared.inputs import fit_scaling, scale
 from stages.rank.networks.shared.leaves import fit_projection, project
 from stages.rank.networks.shared.network import Encoded, ListEncoder, NetworkSettings, SlateNetwork, loss
 from stages.rank.networks.shared.spill import Spilled
-from stages.rank.shared.interface import Bag, BaseRanker, Lesson
+from stages.rank.shared.interface import BaseRanker, FoldEnsemble, TrainingData
 from stages.rank.shared.training import Rows
 
 SAMPLE_ROWS = 50_000
@@ -37,12 +37,17 @@ def _scores(network: nn.Module, encoded: Encoded, device: torch.device) -> np.nd
         return np.concatenate([network(batch)[batch.present].cpu().numpy() for batch in batches])
 
 
+def _measure(network: nn.Module, shards: list[Encoded], metric: Metric, device: torch.device) -> float:
+    hits = (Hits.of_scores(own.groups, _scores(network, own, device), own.labels, own.answer_counts) for own in shards)
+    return float(np.nanmean(np.concatenate(list(map(metric.values, hits)))))
+
+
 @dataclass
 class NetworkRanker(BaseRanker):
     """`arrays` holds the input scaling, the leaf projection and the weights."""
 
     settings: NetworkSettings
-    trees: Bag | None = None
+    trees: FoldEnsemble | None = None
     arrays: Arrays = field(default_factory=dict)
 
     @staticmethod
@@ -60,12 +65,13 @@ class NetworkRanker(BaseRanker):
         per_query = self.arrays["per_query"]
         numbers, codes = scale(slates.values, self.arrays, ~per_query)
         if self.trees:
-            turns = np.arange(len(numbers)) // LEAF_ROWS
-            reached = (self.trees.members[0].leaves(slates.where(turns == turn)) for turn in range(turns[-1] + 1))
+            parts = np.arange(len(numbers)) // LEAF_ROWS
+            reached = (self.trees.members[0].leaves(slates.where(parts == part)) for part in range(parts[-1] + 1))
             leaves = np.concatenate([project(own, self.arrays) for own in reached])
             numbers = np.concatenate([numbers, leaves], axis=1, dtype=np.float16)
         queries = scale(slates.values[:, slates.groups.offsets[:-1]], self.arrays, per_query)
-        return Encoded(slates.groups, (numbers, codes), queries, slates.labels)
+        weights = slates.weights[slates.groups.offsets[:-1]]
+        return Encoded(slates.groups, (numbers, codes), queries, slates.labels, weights, slates.answer_counts)
 
     def _encode_shards(self, rows: Rows, scratch: IO[bytes]) -> list[Encoded]:
         def encode(number: int) -> list[Encoded]:
@@ -86,7 +92,7 @@ class NetworkRanker(BaseRanker):
                 self.trees.members[0].leaves(sample), self.settings.leaf_size, self.settings.seed
             )
 
-    def _train(self, shards: list[Encoded], held: list[Encoded]) -> None:
+    def _train(self, shards: list[Encoded], held: list[Encoded], metric: Metric) -> None:
         settings, device = self.settings, start_training(self.settings.seed)
         network, random = self._build().to(device), np.random.default_rng(settings.seed)
         optimiser = torch.optim.AdamW(
@@ -103,32 +109,33 @@ class NetworkRanker(BaseRanker):
                 for order in [random.permutation(len(shard.groups))]
                 for block in blocks(len(order), settings.batch)
             ]
-            for turn in progress(random.permutation(len(batches)), f"epoch {epoch} of {settings.rounds}"):
-                batch = batches[turn][0].padded(batches[turn][1], device)
+            for number in progress(random.permutation(len(batches)), f"epoch {epoch} of {settings.rounds}"):
+                batch = batches[number][0].padded(batches[number][1], device)
                 optimiser.zero_grad()
                 loss(network(batch), batch, settings.objective).backward()
                 optimiser.step()
                 averaged.update_parameters(network)
-            ranks = [shard.groups.answer_ranks(_scores(averaged, shard, device), shard.labels) for shard in held]
-            if (reached := mrr(np.concatenate(ranks)) if held else epoch) > best:
+            if (reached := _measure(averaged, held, metric, device) if held else epoch) > best:
                 best, self.arrays = reached, self.arrays | weights_of(averaged.module) | {"epochs": np.array(epoch)}
             elif epoch - self.rounds >= settings.early_stopping:
                 break
 
     @classmethod
-    def fit(cls, lesson: Lesson, settings: NetworkSettings) -> Self:
-        ranker = cls(settings, Bag.read(lesson.trees[settings.leaves]) if settings.leaves else None)
-        ranker._fit_inputs(lesson.rows)
+    def fit(cls, training: TrainingData, settings: NetworkSettings) -> Self:
+        ranker = cls(settings, FoldEnsemble.read(training.trees[settings.leaves]) if settings.leaves else None)
+        ranker._fit_inputs(training.rows)
         # Beside the slates, since the system's own scratch folder may be held in memory.
-        with TemporaryFile(dir=lesson.rows.shards[0].parents[1]) as scratch:
-            held = ranker._encode_shards(lesson.stopping, scratch) if lesson.stopping else []
-            ranker._train(ranker._encode_shards(lesson.rows, scratch), held)
+        with TemporaryFile(dir=training.rows.shards[0].parents[1]) as scratch:
+            held = ranker._encode_shards(training.stopping, scratch) if training.stopping else []
+            ranker._train(ranker._encode_shards(training.rows, scratch), held, training.rows.bare.metric)
         return ranker
 
     @classmethod
     def read(cls, folder: Path, settings: NetworkSettings) -> Self:
         return cls(
-            settings, Bag.read(folder / "trees") if settings.leaves else None, read_arrays(folder / "network.npz")
+            settings,
+            FoldEnsemble.read(folder / "trees") if settings.leaves else None,
+            read_arrays(folder / "network.npz"),
         )
 
     def write(self, folder: Path) -> None:

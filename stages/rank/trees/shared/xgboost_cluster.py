@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from functools import partial
@@ -17,33 +18,28 @@ from xgboost.collective import Config
 
 from stages.core.cluster import connect
 from stages.core.slates import Slates, features_of
-from stages.rank.shared.interface import Lesson
+from stages.rank.shared.interface import TrainingData
 from stages.rank.shared.training import Rows
 
 ATTEMPTS = 3
-Layout = Callable[[Slates], np.ndarray]
+Inputs = Callable[[Slates], dict[str, np.ndarray]]
 
 
-def _arrays(rows: Rows, layout: Layout, number: int, first_query: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    slates = rows.load_shard(number)
-    return layout(slates), slates.labels.astype(np.float32), slates.groups.owners + first_query
+def _arrays(rows: Rows, inputs: Inputs, number: int, first_query: int) -> dict[str, np.ndarray]:
+    return {key: part + first_query if key == "qid" else part for key, part in inputs(rows.load_shard(number)).items()}
 
 
-def _collections(rows: Rows, layout: Layout) -> dict[str, Any]:
-    """Features, labels and query numbers as Dask arrays, one chunk a shard."""
-    width, first_query, chunks = len(features_of(rows.shards[0])), 0, []
-    load = dask.delayed(partial(_arrays, replace(rows), layout), nout=3, pure=False)
+def _collections(rows: Rows, inputs: Inputs) -> dict[str, Any]:
+    """A matrix's inputs as Dask arrays, one chunk a shard."""
+    width, first_query, chunks = len(features_of(rows.shards[0])), 0, defaultdict(list)
+    load = dask.delayed(partial(_arrays, replace(rows), inputs), pure=False)
     for number, bare in enumerate(rows.each_shard(with_features=False)):
         if size := len(bare.labels):
-            shapes = ((size, width), np.float32), ((size,), np.float32), ((size,), np.int64)
-            chunks.append(
-                [
-                    dask.array.from_delayed(part, *shape)
-                    for part, shape in zip(load(number, first_query), shapes, strict=True)
-                ]
-            )
+            loaded = load(number, first_query)
+            for key, part in inputs(bare).items():
+                chunks[key].append(dask.array.from_delayed(loaded[key], (size, width)[: part.ndim], part.dtype))
             first_query += len(bare)
-    return dict(zip(("data", "label", "qid"), map(dask.array.concatenate, zip(*chunks, strict=True)), strict=True))
+    return {key: dask.array.concatenate(parts) for key, parts in chunks.items()}
 
 
 async def _train(client: Any, host: str, collections: list[dict[str, Any]], arguments: dict[str, Any]) -> Any:
@@ -69,17 +65,23 @@ async def _while_all_live(client: Any, workers: set[str], work: Coroutine[Any, A
         task.cancel()
 
 
-def train_on_cluster(lesson: Lesson, layout: Layout, arguments: dict[str, Any]) -> xgboost.Booster:
-    """XGBoost cannot go on without a worker that it started with, so the fit then starts again."""
-    collections = [_collections(rows, layout) for rows in (lesson.rows, lesson.stopping) if rows]
+def train_on_cluster(
+    training: TrainingData, inputs: tuple[Inputs, Inputs], arguments: dict[str, Any]
+) -> xgboost.Booster:
+    """XGBoost cannot go on without a worker that it started with, so the fit then starts again.
+
+    `inputs` lay out the rows to learn and those to stop early on.
+    """
+    pairs = zip((training.rows, training.stopping), inputs, strict=True)
+    collections = [_collections(rows, own) for rows, own in pairs if rows]
     attempts_left = ATTEMPTS
     while True:
         with connect() as client:
             client.wait_for_workers(1)
             workers = set(client.nthreads())
-            training = _train(client, min(workers), collections, arguments)
+            fit = _train(client, min(workers), collections, arguments)
             try:
-                return client.sync(_while_all_live, client, workers, training)
+                return client.sync(_while_all_live, client, workers, fit)
             except Exception as error:
                 # The others would wait for the lost one for half an hour. Only a worker with a nanny can restart.
                 present = client.scheduler_info(n_workers=-1)["workers"]

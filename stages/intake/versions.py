@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dvc.repo import Repo
 
-from stages.commands.shared.tools import call
+from stages.core.tools import call
 
 
 def pointer_of(folder: Path) -> Path:

@@ -7,16 +7,18 @@ from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
 
-from stages.commands.shared.attributes import write_attributes
-from stages.commands.shared.sources import parts_of
 from stages.competitions import own_log
-from stages.competitions.shared.session_files import SPLITS
-from stages.core.errors import InputError, nearest
-from stages.core.files import write_json
+from stages.competitions.shared.cuts import check_target
+from stages.competitions.shared.layouts import SPLITS
+from stages.core.errors import InputError
+from stages.core.files import write_csv, write_json
+from stages.core.settings import parse
+from stages.read.attributes import AttributeColumns, read_attributes
 from stages.read.cells import plain
 from stages.read.database import connect, leave_out, refuse, value_of
-from stages.read.events import Layout, by_lot, read_events
-from stages.read.writing import write_csv
+from stages.read.events import EventColumns, by_lot, read_events
+from stages.read.headers import header_names
+from stages.read.sources import parts_of
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,10 @@ class Log:
     """The options of `shortlist use`."""
 
     path: Path
-    session: str
     item: str
     time: str
+    session: str | None = None
+    user: str | None = None
     event: str | None = None
     target: str | None = None
     items: Path | None = None
@@ -39,23 +42,16 @@ class Log:
     def __post_init__(self) -> None:
         if not 0 <= self.holdout <= 0.5:
             raise InputError(f"--holdout must be a share from 0 to 0.5, not {self.holdout}")
-        if self.order and plain(self.order) in (plain(self.session), plain(self.item)):
+        if bool(self.event) != bool(self.target):
+            raise InputError("--event and --target go together")
+        if self.order and plain(self.order) in (plain(self.session or self.user or ""), plain(self.item)):
             raise InputError(f"--order {self.order}: ids say nothing of order, and would decide the answers")
 
     @property
-    def headers(self) -> dict[str, str]:
-        return {"session_id": self.session, "item_id": self.item, "date": self.time}
-
-
-def _check_target(database: DuckDBPyConnection, log: Log) -> None:
-    common = "SELECT event FROM raw WHERE event NOTNULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1000"
-    matching = "SELECT DISTINCT event FROM raw WHERE lower(event) = lower(?) ORDER BY 1"
-    where = f"{log.path.name}, column {log.event}"
-    if not (spellings := [kind for (kind,) in database.execute(matching, [log.target]).fetchall()]):
-        kinds = [kind for (kind,) in database.execute(common).fetchall()]
-        raise InputError(f"{where}: no event is '{log.target}'; {nearest(str(log.target), kinds)}")
-    if spellings != [log.target]:
-        print(f"{where}: the targets are {' and '.join(map(repr, spellings))}")
+    def columns(self) -> EventColumns:
+        """The `events` of a competition.yaml that these options stand for."""
+        named = {key: getattr(self, key) for key in ("session", "user", "item", "time", "order", "event")}
+        return parse(EventColumns, named | {"missing": list(self.missing)}, "", Path("shortlist use"))
 
 
 def _find_answers(database: DuckDBPyConnection, log: Log) -> None:
@@ -67,7 +63,7 @@ def _find_answers(database: DuckDBPyConnection, log: Log) -> None:
     database.execute(
         f"""CREATE TABLE events AS SELECT *, row_number() OVER () AS number,
         dense_rank() OVER (PARTITION BY session_id ORDER BY date, step) AS moment
-        FROM (SELECT session_id, item_id, date, step,
+        FROM (SELECT session_id, user_id, item_id, date, step,
         {"coalesce(lower(event) = lower(?), false)" if log.event else "false"} AS is_target FROM raw)""",
         [log.target] if log.event else [],
     )
@@ -98,13 +94,13 @@ def _split(database: DuckDBPyConnection, log: Log) -> None:
     """Make `placed`: each event with its session's file. No training session ends after a test one does."""
     database.execute(
         f"""CREATE TABLE sessions AS SELECT session_id, bool_or(is_answer) AS answered,
-        row_number() OVER (ORDER BY max(date), {by_lot("session_id")}) AS turn FROM events GROUP BY 1"""
+        row_number() OVER (ORDER BY max(date), {by_lot("session_id")}) AS place FROM events GROUP BY 1"""
     )
-    cut = value_of(database, f"SELECT quantile_disc(turn, {1 - log.holdout}) FROM sessions WHERE answered")
+    cut = value_of(database, f"SELECT quantile_disc(place, {1 - log.holdout}) FROM sessions WHERE answered")
     database.execute(
         f"""CREATE TABLE placed AS FROM events JOIN (SELECT session_id, CASE
-        WHEN turn <= {cut} OR {log.holdout == 0} THEN 'train' WHEN NOT answered THEN NULL
-        WHEN row_number() OVER (PARTITION BY answered ORDER BY turn) % 2 = 0 THEN 'test_{SPLITS[0]}'
+        WHEN place <= {cut} OR {log.holdout == 0} THEN 'train' WHEN NOT answered THEN NULL
+        WHEN row_number() OVER (PARTITION BY answered ORDER BY place) % 2 = 0 THEN 'test_{SPLITS[0]}'
         ELSE 'test_{SPLITS[1]}' END AS file FROM sessions) USING (session_id)"""
     )
     leave_out(
@@ -113,27 +109,42 @@ def _split(database: DuckDBPyConnection, log: Log) -> None:
 
 
 def _write_sessions(database: DuckDBPyConnection, target: Path) -> None:
-    step = ", moment AS step" if value_of(database, "SELECT count(step) FROM placed") else ""
+    more = ", moment AS step" if value_of(database, "SELECT count(step) FROM placed") else ""
+    more += ", user_id" if value_of(database, "SELECT count(user_id) FROM placed") else ""
     for file in ("train", *(f"test_{split}" for split in SPLITS)):
         for kind, is_answer in (("sessions", False), ("purchases", True)):
-            rows = f"""SELECT session_id, item_id, epoch_ms(date) AS date{step} FROM placed WHERE file = '{file}'
+            rows = f"""SELECT session_id, item_id, epoch_ms(date) AS date{more} FROM placed WHERE file = '{file}'
                 AND is_answer = {is_answer} ORDER BY session_id, moment, {by_lot("session_id", "item_id")}"""
             write_csv(database.sql(rows), target / f"{file}_{kind}.csv")
 
 
+def _write_items(database: DuckDBPyConnection, parts: list[Path], log: Log, target: Path) -> None:
+    if log.item.isdecimal():
+        first = header_names(database, parts[0], [])[0]
+        if database.execute("FROM placed WHERE lower(item_id) = ? LIMIT 1", [first]).fetchall():
+            raise InputError(f"{parts[0].name}: has no header row; add one that names its columns")
+    read_attributes(database, "item", parts, log.item, AttributeColumns(), log.missing)
+    rows = "SELECT DISTINCT id AS item_id, name AS feature_category_id, value AS feature_value_id FROM item_attributes"
+    write_csv(database.sql(f"{rows} ORDER BY ALL"), target / "item_features.csv")
+    if value_of(database, "SELECT count(*) FROM item_numbers"):
+        write_csv(database.sql("FROM item_numbers ORDER BY ALL"), target / own_log.NUMBERS)
+
+
 def convert(log: Log, target: Path) -> None:
-    layout = Layout(log.headers | ({"event": log.event} if log.event else {}), log.order, log.missing)
+    """Without sessions, each user's events are one."""
     with connect() as database, TemporaryDirectory(".partial", ".", target.parent) as scratch:
-        parts = parts_of(log.path, Path(scratch, "log"), log.encoding, log.items)
-        read_events(database, "raw", parts, layout, log.path.name, lenient=True)
+        parts = parts_of([log.path], Path(scratch, "log"), log.encoding, log.items)
+        read_events(database, "raw", parts, log.columns, log.path.name, by="session" if log.session else "user")
         refuse(database, "SELECT 1 FROM raw HAVING count(*) = 0", f"{log.path.name}: has no events; get a whole copy")
-        if log.event:
-            _check_target(database, log)
+        if not log.session:
+            database.execute("CREATE OR REPLACE TABLE raw AS SELECT *, user_id AS session_id FROM raw")
+        database.execute("ALTER TABLE raw ADD COLUMN IF NOT EXISTS user_id VARCHAR")
+        if log.target:
+            check_target(database, "raw", log.target, f"{log.path.name}, column {log.event}")
         _find_answers(database, log)
         _split(database, log)
         _write_sessions(database, target)
         if log.items:
-            parts = parts_of(log.items, Path(scratch, "items"), log.encoding)
-            write_attributes(database, parts, layout, target / "item_features.csv")
-    description = {"headers": log.headers, "order": log.order, "missing": log.missing, "repeats": log.repeats}
-    write_json(target / own_log.DESCRIPTION, {"format": own_log.FORMAT} | description)
+            _write_items(database, parts_of([log.items], Path(scratch, "items"), log.encoding), log, target)
+    events = log.columns.model_dump(exclude={"event"})
+    write_json(target / own_log.DESCRIPTION, {"format": own_log.FORMAT, "events": events, "repeats": log.repeats})

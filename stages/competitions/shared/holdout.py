@@ -1,0 +1,50 @@
+"""Making a test of the latest part of a log, where the competition gives none."""
+
+from duckdb import DuckDBPyConnection
+
+from stages.competitions.shared.layouts import SPLITS, TEST_SPLIT
+from stages.competitions.shared.rules import Task
+from stages.read.database import value_of
+from stages.read.events import by_lot, recency
+
+
+def _hold_out_period(database: DuckDBPyConnection) -> None:
+    """The users' earlier events stay in training, where their queries find them."""
+    database.execute(
+        """CREATE TABLE held AS SELECT *, sequence_id AS query_id FROM events WHERE cut = (SELECT max(cut) FROM events);
+        DELETE FROM events WHERE cut = (SELECT max(cut) FROM events)"""
+    )
+
+
+def _hold_out_sequences(database: DuckDBPyConnection, task: Task, share: float) -> None:
+    """No training event is later than a test answer."""
+    database.execute(
+        f"""CREATE TABLE placed AS SELECT sequence_id, bool_or(is_answer) AS answered,
+        row_number() OVER (ORDER BY {recency(database)}) AS place FROM events GROUP BY 1"""
+    )
+    last = value_of(database, f"SELECT quantile_disc(place, {1 - share}) FROM placed WHERE answered")
+    query_id = "sequence_id || '|' || cut" if task.answer == "next" else "sequence_id"
+    database.execute(
+        f"""CREATE TABLE latest AS FROM events SEMI JOIN (FROM placed WHERE place > {last}) USING (sequence_id);
+        DELETE FROM events WHERE sequence_id IN (SELECT sequence_id FROM latest);
+        CREATE TABLE held AS SELECT *, {query_id} AS query_id FROM latest
+        WHERE is_answer AND date >= (SELECT max(date) FROM events);
+        CREATE OR REPLACE TABLE test_events AS SELECT latest.* REPLACE (query_id AS sequence_id) FROM latest
+        JOIN (SELECT query_id, sequence_id, min(moment) AS hidden FROM held GROUP BY ALL) cuts
+        ON cuts.sequence_id = latest.sequence_id AND moment < hidden"""
+    )
+
+
+def hold_out(database: DuckDBPyConnection, task: Task, share: float) -> None:
+    """Move it from `events` to `queries`, `test_events` and `held_answers(split, query_id, item_id)`."""
+    if task.answer == "period":
+        _hold_out_period(database)
+    else:
+        _hold_out_sequences(database, task, share)
+    database.execute(
+        f"""CREATE TABLE held_answers AS SELECT DISTINCT query_id, item_id,
+        {list(SPLITS)}[({by_lot("sequence_id")} % 2)::INT + 1] AS split FROM held WHERE is_answer;
+        CREATE OR REPLACE TABLE queries AS SELECT DISTINCT query_id, '{TEST_SPLIT}' AS split FROM held_answers
+        ORDER BY length(query_id), query_id;
+        DROP TABLE held"""
+    )

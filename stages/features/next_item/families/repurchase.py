@@ -1,0 +1,107 @@
+"""What the user did with the item before, and its rhythm. For a session, the user's earlier sessions are the baskets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from stages.core.files import Arrays
+from stages.core.groups import Groups, ratio
+from stages.core.lists import locate
+from stages.core.slates import Column, Feature
+from stages.features.next_item.batch import Batch
+from stages.prepare.next_item.history import History
+from stages.prepare.next_item.sessions import Sessions
+from stages.read.times import DAY
+
+NEEDS = ("users",)
+BASKET_HALF_LIVES, TICK_HALF_LIVES = (1, 4), (4, 16, 64)
+PRIOR = 10
+
+
+@dataclass(frozen=True)
+class Purchases:
+    """A group for each user and item, with a row for each of the baskets that held it, oldest first."""
+
+    groups: Groups
+    keys: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, events: Sessions) -> "Purchases":
+        keys = events.groups.owners << 32 | events.items
+        rows = np.argsort(keys, kind="stable")
+        rows = rows[Groups.of_runs(keys[rows], events.places[rows]).offsets[:-1]]
+        groups = Groups.of_runs(keys[rows])
+        return cls(groups, keys[rows][groups.offsets[:-1]], rows)
+
+
+def fit(history: History) -> Arrays:
+    """For each item: how often its buyers take it again, against the chances that they had."""
+    users = history.by_user
+    own, count = Purchases.of(users), history.item_count
+    items, again, places = own.keys & 0xFFFFFFFF, own.groups.sizes - 1, users.places[own.rows]
+    chances, days = own.groups.first(places, 0) - 1, users.times[own.rows] / DAY
+    waits = own.groups.last(days) - own.groups.first(days)
+
+    def smoothed(top: np.ndarray, bottom: np.ndarray, prior: float) -> np.ndarray:
+        usual = top.sum() / max(bottom.sum(), 1)
+        return (np.bincount(items, top, count) + prior * usual) / (np.bincount(items, bottom, count) + prior)
+
+    return {
+        "buyers": smoothed(again > 0, chances > 0, PRIOR),
+        "baskets": smoothed(again, chances, 5 * PRIOR),
+        "wait": smoothed(waits, again, PRIOR / 2),
+    }
+
+
+def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
+    events, clock, spread = batch.sessions.user_events, batch.catalogue.clock, batch.groups.spread
+    own = Purchases.of(events)
+    found, groups, places = (
+        locate(own.keys, batch.groups.owners << 32 | batch.items),
+        own.groups,
+        events.places[own.rows],
+    )
+
+    def of_rows(values: np.ndarray, absent: float = np.nan) -> np.ndarray:
+        return np.append(values, absent)[found]
+
+    count, first, last = of_rows(groups.sizes, 0), of_rows(groups.first(places)), of_rows(groups.last(places))
+    rate = batch.of_item(statistics["baskets"], np.nan)
+    yield Feature("own_baskets", "The user's baskets that held the item"), count
+    yield (
+        Feature("own_basket_share", "Those as a share of all the user's baskets"),
+        ratio(count, spread(events.basket_counts)),
+    )
+    yield Feature("own_share_since_first", "Those as a share of the baskets since the first of them"), count / first
+    yield Feature("baskets_since_own", "Baskets since the last of them; the latest is 1"), last
+    for half_life in BASKET_HALF_LIVES:
+        weights = 0.5 ** ((places - 1) / half_life)
+        total = (1 - 0.5 ** (events.basket_counts / half_life)) / (1 - 0.5 ** (1 / half_life))
+        meaning = f"Their share of the user's baskets, with a half-life of {half_life} baskets"
+        yield Feature(f"own_share_{half_life}_baskets", meaning), ratio(of_rows(groups.sum(weights), 0), spread(total))
+    yield (
+        Feature("repurchase_rate", "The share of the item's buyers who took it again"),
+        batch.of_item(statistics["buyers"], np.nan),
+    )
+    yield Feature("repurchase_per_basket", "The share of its buyers' later baskets that held it"), rate
+    meaning = "The user's own rate of taking it again, smoothed towards that share"
+    yield Feature("own_repurchase_rate", meaning), (count - 1 + 4 * rate) / (first - 1 + 4)
+    if not clock.tick_days:
+        return
+    days = (events.groups.spread(batch.sessions.asked) - events.times)[own.rows] / DAY
+    since, began = of_rows(groups.last(days)), of_rows(groups.first(days))
+    wait, usual_wait = ratio(began - since, count - 1), batch.of_item(statistics["wait"], np.nan)
+    yield Feature("days_since_own", "Days since the user last took the item"), since
+    yield Feature("days_since_first_own", "Days since the user first took it"), began
+    yield Feature("own_mean_wait", "The mean days between the user's purchases of it"), wait
+    yield Feature("overdue", "The days since the last purchase over that wait"), ratio(since, wait)
+    yield (
+        Feature("overdue_for_item", "The days since the last purchase over all its buyers' mean wait"),
+        ratio(since, usual_wait),
+    )
+    for ticks in TICK_HALF_LIVES:
+        meaning = f"The user's baskets that held it, with a half-life of {clock.words(ticks)}"
+        weights = 0.5 ** (days / (ticks * clock.tick_days))
+        yield Feature(f"own_baskets_{clock.label(ticks)}", meaning), of_rows(groups.sum(weights), 0)

@@ -1,0 +1,1 @@
+"""Intake: taking a data set into `data/NAME`."""

@@ -1,0 +1,71 @@
+"""The settings of the next-item `prepare` step, and the values that `auto` stands for."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from stages.competitions.shared.rules import Task
+from stages.core.settings import Auto, Count, Positive, Share, Whole
+from stages.prepare.next_item.log import Log
+from stages.prepare.settings import Split
+
+MAX_VIEWS = 1000
+WINDOW_TICKS, HISTORY_TICKS = 30, 120
+MAX_WINDOWS = 6
+# Users are few beside sessions, so their windows are added until rankers have about this many queries.
+ENOUGH_QUERIES = 8000
+
+
+class Settings(Split):
+    tick_days: Positive | Auto = "auto"
+    windows: Count | Auto = "auto"
+    window_days: Positive | Auto | None = None
+    skip_windows: Whole = 0
+    validation_share: Share | Auto = "auto"
+    max_validation_queries: Count = 1_000_000
+    history_days: Positive | Auto | None = None
+    cut_sessions: bool | Auto = "auto"
+    max_views: Annotated[int, Field(ge=2, le=MAX_VIEWS)] | Auto = "auto"
+
+
+class Chosen(Split):
+    """The same settings, with a value in place of each `auto`."""
+
+    windows: int
+    window_days: float | None
+    skip_windows: int
+    validation_share: float
+    max_validation_queries: int
+    history_days: float | None
+    cut_sessions: bool
+    max_views: int
+
+
+def _window_count(settings: Settings, log: Log, task: Task) -> int:
+    if task.answer == "period":
+        sizes = np.unique(log.cuts.numbers, return_counts=True)[1]
+        size, possible = sizes[-1], max(len(sizes) // 2, min(len(sizes) - 1, 2))
+    else:
+        size, possible = len(log.cuts) * settings.window_share, int(0.75 / settings.window_share)
+    wanted = 1 + int(np.ceil(min(ENOUGH_QUERIES, settings.max_training_queries) / size))
+    return max(min(wanted, MAX_WINDOWS, possible - settings.skip_windows), 1)
+
+
+def choose(settings: Settings, log: Log, task: Task, *, cut_sessions: bool) -> Chosen:
+    """Without times, nothing is counted in days, whatever the settings say."""
+    values: dict[str, Any] = settings.model_dump(exclude={"tick_days"})
+    tick = log.catalogue.clock.tick_days or 0
+    automatic: dict[str, Any] = {
+        "windows": _window_count(settings, log, task) if task.has_baskets else 1,
+        "window_days": WINDOW_TICKS * tick,
+        "history_days": HISTORY_TICKS * tick,
+        "cut_sessions": cut_sessions,
+        "max_views": MAX_VIEWS if task.query == "user" else 100,
+    }
+    values |= {key: value for key, value in automatic.items() if values[key] == "auto"}
+    if values["validation_share"] == "auto":
+        values["validation_share"] = 1.0 if task.answer == "period" and values["windows"] > 1 else 0.4
+    if task.answer == "period":
+        values["window_days"] = task.days
+    return Chosen(**values | ({} if tick else {"window_days": None, "history_days": None}))

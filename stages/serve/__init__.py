@@ -1,0 +1,1 @@
+"""Serve: the stored models, and ranking new queries with them."""

@@ -1,0 +1,30 @@
+"""`models/NAME`: the fitted models that `recommend` needs, laid out as under `work/NAME`."""
+
+import shutil
+from pathlib import Path
+
+from stages.core.files import replacing_folder, write_json
+from stages.core.folders import Folders
+
+FORMAT = 2
+MODELS = Path("models")
+DESCRIPTION = "model.json"
+_KEPT = (
+    "prepared/catalogue",
+    "prepared/test/user_events.npz",
+    "retrievers/*/test",
+    "statistics/test",
+    "statistics/slates.json",
+    "ensemble/ensemble.json",
+)
+
+
+def write_bundle(folders: Folders, rankers: dict[str, str]) -> None:
+    """`rankers` gives each ranker's group."""
+    patterns = [*_KEPT, *(f"rankers/{group}/{name}/test" for name, group in rankers.items())]
+    with replacing_folder(MODELS / folders.root.name) as bundle:
+        for source in (path for pattern in patterns for path in folders.root.glob(pattern)):
+            target = bundle / source.relative_to(folders.root)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if source.is_dir() else shutil.copyfile)(source, target)
+        write_json(bundle / DESCRIPTION, {"format": FORMAT, "rankers": rankers})
