@@ -14,7 +14,7 @@ simulate:  # A scale of 1 is the size of the real data.
 
 next_item:  # Find what a session or a user takes next: described competitions, Dressipi, and logs of your own.
   use:  # Only what is named here runs. Parts that the data cannot feed switch themselves off.
-    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru, repurchase, nearest_users, best_sellers]
+    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru, repurchase, nearest_users, next_basket, best_sellers]
     blends: []
     features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats, repurchase, user, trend, kept, numbers]
     trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
@@ -58,6 +58,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     gru: {epochs: 2}
     repurchase: {}
     nearest_users: {}
+    next_basket: {}
     best_sellers: {}
 
   blends:  # Min-max scaled sums of retrievers.
@@ -66,7 +67,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
 
   candidates:
     propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100, repurchase: 100, nearest_users: 100, best_sellers: 100}  # How many each retriever proposes.
-    keep: auto  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
+    keep: 60  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.
 

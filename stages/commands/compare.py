@@ -85,7 +85,7 @@ def _report(name: str, revisions: tuple[str, str]) -> Iterator[str]:
             f"{name}: the validation queries of {revisions[0]} and {revisions[1]} differ, "
             f"so their scores cannot be paired; use the same data and prepare settings"
         )
-    yield f"{name}: {after.metric} from {revisions[0]} to {revisions[1]}, with the 95% interval of the paired difference"
+    yield f"{name}: {after.metric} from {revisions[0]} to {revisions[1]}, and the paired difference's 95% interval"
     yield _line("validation", *paired.pop("validation"))
     if paired:
         yield "Test labels, for the record; choose on validation:"

@@ -134,7 +134,8 @@ class Competition(BaseCompetition):
         database.execute(
             rf"""CREATE OR REPLACE TABLE submitted AS SELECT query_id, unnest(items) AS item_id,
             generate_subscripts(items, 1) AS rank
-            FROM (SELECT {_QUERY_ID} AS query_id, string_split_regex(item_recommendations, '\s+') AS items FROM lines)"""
+            FROM (SELECT {_QUERY_ID} AS query_id,
+            string_split_regex(item_recommendations, '\s+') AS items FROM lines)"""
         )
 
     def check_submission(self, database: DuckDBPyConnection, path: Path, length: int | None) -> None:

@@ -33,7 +33,8 @@ class _Table:
         found: dict[str, str] = {}
         for role, pattern in _ROLES.items():
             columns = [name for name in self.header if re.search(pattern, plain(name)) and name not in found.values()]
-            found |= {role: name for name in columns[:1]}
+            if columns:
+                found[role] = columns[0]
         return found
 
     def is_called(self, pattern: str) -> bool:

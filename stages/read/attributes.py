@@ -36,7 +36,9 @@ def _add_numbers(database: DuckDBPyConnection, noun: str, name: str, where: str,
     """Move a column that is mostly numbers from `own`. Many different ones make categories by their quantiles."""
     if declared:
         refuse(database, "SELECT text FROM own WHERE number ISNULL", where + ": '{}' is not a number")
-    elif not value_of(database, r"SELECT 2 * count(number) > count(*) AND NOT bool_or(regexp_matches(text, '^0\d')) FROM own"):
+    elif not value_of(
+        database, r"SELECT 2 * count(number) > count(*) AND NOT bool_or(regexp_matches(text, '^0\d')) FROM own"
+    ):
         return False
     database.execute(
         f"INSERT INTO {noun}_numbers SELECT id, ?, avg(number) FROM own WHERE number NOTNULL GROUP BY 1", [name]

@@ -28,7 +28,7 @@ def by_lot(*ids: str) -> str:
 
 
 def recency(database: DuckDBPyConnection) -> str:
-    """SQL that orders the sequences of `events` from the oldest: by their last time or, without times, their last row."""
+    """SQL that orders the sequences of `events` from the oldest: by their last time, or else their last row."""
     is_timed = value_of(database, "SELECT bool_or(date != 0) FROM events")
     return f"max(date), {by_lot('sequence_id')}" if is_timed else "max(row)"
 

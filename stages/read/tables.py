@@ -128,7 +128,8 @@ def load(
     """Read `columns` of a CSV, JSON Lines or Parquet file, or of several parts, into `table`; `row` numbers the rows.
 
     `headers` gives the file's own name for a column. In an id that may be blank, a placeholder such as NA is blank.
-    In a `log`, as in any table with a time, a list of records gives a row each. Text from a file or a user never enters the SQL.
+    In a `log`, as in any table with a time, a list of records gives a row each.
+    Text from a file or a user never enters the SQL.
     """
     parts = [path] if isinstance(path, Path) else path
     names = {name: (headers or {}).get(name, name) for name in columns}

@@ -1,4 +1,4 @@
-"""The thesis's study of retrievers (Kraus 2023, 3.3, 4.1 and 4.2), on validation queries. Rates are shares of the answers."""
+"""The thesis's study of retrievers (Kraus 2023, 3.3, 4.1 and 4.2), on the validation answers."""
 
 from pathlib import Path
 
@@ -52,7 +52,7 @@ def greedy_choice(ranks: pd.DataFrame, listed: dict[str, pd.DataFrame], size: in
 
 
 def purchase_overlap(prepared: Path) -> pd.DataFrame:
-    """The Jaccard of the items bought in each two months; weeks or days where the log is short, and tenths without times."""
+    """The Jaccard of the items bought in each two months, weeks or days; in tenths of a log without times."""
     log = read_arrays(prepared / BOUGHT)
     if log["times"].any():
         times = pd.to_datetime(log["times"], unit="ms")

@@ -14,7 +14,7 @@ NEEDS = ("users",)
 class Settings(RetrieverSettings):
     """Without times, users have no order that could date their baskets, and only the answers count."""
 
-    half_life_ticks: Positive = 4.0
+    half_life_ticks: Positive = 3.0
     max_items: Count = 1000
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from scipy import sparse
 
 from stages.core.files import Arrays
-from stages.core.settings import Count, Weight
+from stages.core.settings import Count, Positive, Weight
 from stages.prepare.next_item.history import History
 from stages.prepare.next_item.sessions import Sessions, csr
 from stages.retrieve.shared import profiles
@@ -20,10 +20,11 @@ NEEDS = ("users",)
 class Settings(profiles.ProfileSettings):
     """An item finds only the `max_users` to whom it matters most, so that a query's cost has a bound."""
 
-    neighbours: Annotated[int, Field(ge=1, le=5000)] = 200
+    neighbours: Annotated[int, Field(ge=1, le=5000)] = 150
+    half_life_baskets: Positive = 3.0
     max_users: Count = 1000
     idf_power: Weight = 1.0
-    similarity_power: Weight = 1.0
+    similarity_power: Weight = 2.0
 
 
 def _directions(profile: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:

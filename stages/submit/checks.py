@@ -37,7 +37,7 @@ class Submission:
         return split or min(files.values())
 
     def read(self, database: DuckDBPyConnection) -> str:
-        """Load it as `submitted`, refusing what makes a score meaningless; return the split whose queries are `covered`."""
+        """Load it as `submitted`, refusing what makes a score meaningless. Returns the split that is `covered`."""
         self.competition.read_submission(database, self.path)
         split, where = self._split(database), f"{self.path.name}: {self.noun} {{}}"
         database.execute("CREATE OR REPLACE TABLE covered AS SELECT query_id FROM expected WHERE split = ?", [split])

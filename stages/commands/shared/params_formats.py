@@ -12,11 +12,11 @@ _NOW_AUTO = {
     "prepare.window_days": 30,
     "prepare.validation_share": 0.4,
     "prepare.history_days": 120,
-    "candidates.keep": 60,
     "retrievers.transitions.half_life_days": 30,
 }
 # All of these need users, kinds of event, kept columns or numbers, so they are off on any data that 0.1.0 stored.
-_NEW_RETRIEVERS = {"repurchase": 100, "nearest_users": 100, "best_sellers": 100}
+_NEW_RETRIEVERS = ["repurchase", "nearest_users", "next_basket", "best_sellers"]
+_NEW_PROPOSERS = {"repurchase": 100, "nearest_users": 100, "best_sellers": 100}
 _NEW_FAMILIES = ["repurchase", "user", "trend", "kept", "numbers"]
 
 
@@ -34,7 +34,7 @@ def upgrades(params: Mapping[str, Any]) -> dict[str, Any]:
 
     changes: dict[str, Any] = {key: "auto" for key, shipped in _NOW_AUTO.items() if value(key) == shipped}
     changes |= {f"retrievers.{name}": value(f"retrievers.{name}") or {} for name in _NEW_RETRIEVERS}
-    changes["candidates.propose"] = (value("candidates.propose") or {}) | _NEW_RETRIEVERS
+    changes["candidates.propose"] = (value("candidates.propose") or {}) | _NEW_PROPOSERS
     for key, new in (("use.retrievers", _NEW_RETRIEVERS), ("use.features", _NEW_FAMILIES)):
         changes[key] = list(dict.fromkeys([*(value(key) or []), *new]))
     return {"format": FORMAT} | {f"next_item.{key}": own for key, own in changes.items()}

@@ -55,7 +55,8 @@ def number_moments(database: DuckDBPyConnection, table: str, task: Task, period:
     database.execute(
         f"""CREATE OR REPLACE TABLE {table} AS SELECT * EXCLUDE (opened, opening_step),
         dense_rank() OVER (PARTITION BY sequence_id ORDER BY period, opened, opening_step NULLS FIRST) AS moment
-        FROM (SELECT *, {date} AS opened, {step} AS opening_step FROM (SELECT *, {period} AS period FROM {table})) {once}"""
+        FROM (SELECT *, {date} AS opened, {step} AS opening_step
+        FROM (SELECT *, {period} AS period FROM {table})) {once}"""
     )
 
 

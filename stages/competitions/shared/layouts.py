@@ -50,7 +50,7 @@ class SubmissionLayout(Strict):
         return pa.table({name: pc.list_element(keys, place) for place, name in enumerate(self.query)} | columns)
 
     def read(self, database: DuckDBPyConnection, table: str, parts: Sequence[Path], *, labels: bool = False) -> None:
-        """Make a table of `query_id`, `item_id` and `rank`, or of `usage` for `labels`. An empty list has a null item."""
+        """Make a table of `query_id`, `item_id` and `rank`, and `usage` for `labels`. An empty list's item is null."""
         keys = {f"key{place}": name for place, name in enumerate(self.query)}
         headers = keys | {"items": self.items} | ({"usage": USAGE} if labels else {})
         kinds: dict[str, Kind] = dict.fromkeys(headers, "id")

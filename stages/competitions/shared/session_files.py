@@ -99,8 +99,8 @@ class SessionFiles(BaseCompetition):
             check_periods(database, "SELECT date FROM views", "SELECT date FROM test_events")
         # A purchase follows every view of its session, whatever its date says.
         database.execute(
-            f"""CREATE TABLE events AS SELECT session_id, user_id, item_id, date, step, NULL::VARCHAR AS event FROM views
-            UNION ALL SELECT session_id, user_id, item_id,
+            f"""CREATE TABLE events AS SELECT session_id, user_id, item_id, date, step, NULL::VARCHAR AS event
+            FROM views UNION ALL SELECT session_id, user_id, item_id,
             greatest(viewed, coalesce(date, viewed + {TYPICAL_DWELL_SECONDS * 1000})), {_LAST_STEP}, '{PURCHASES.event}'
             FROM purchases JOIN (SELECT session_id, max(date) AS viewed, min(user_id) AS user_id FROM views GROUP BY 1)
             USING (session_id); DROP TABLE views; DROP TABLE purchases"""

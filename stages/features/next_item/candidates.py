@@ -71,7 +71,7 @@ def choose(
     `ranked` holds filtered lists, and `filling` the allowed items from the most popular down.
     `repeatable` masks the items that may be recommended again once viewed; None if none may.
     """
-    length, keep = settings.list_length, settings.keep
+    length, keep = settings.list_length, settings.candidates.keep
     width = sessions.item_count if repeatable is None else len(repeatable)
     votes = [widened(_votes(ranked[name], count), width) for name, count in settings.candidates.propose.items()]
     spare = filling[: length + (sessions.groups.sizes.max(initial=0) if repeatable is None else 0)]

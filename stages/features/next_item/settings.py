@@ -8,14 +8,12 @@ from pydantic import Field
 from stages.core.facts import Facts
 from stages.core.metrics import Metric
 from stages.core.needs import lacking
-from stages.core.settings import Auto, Count, ListLength, Name, Positive, Strict, Weight, param, parse
+from stages.core.settings import Count, ListLength, Name, Positive, Strict, Weight, param, parse
 from stages.prepare.next_item.history import TEST
 from stages.retrieve.shared.interface import PACKAGE
 
 FAMILIES = "stages.features.next_item.families"
 MAX_SLATE_SIZE = 5000
-# A basket has many answers, so its slate holds more.
-SLATE_SIZE, BASKET_SLATE_SIZE = 60, 80
 
 
 class Blend(Strict):
@@ -27,7 +25,7 @@ class Blend(Strict):
 
 class Candidates(Strict):
     propose: dict[Name, ListLength]
-    keep: Annotated[Count, Field(le=MAX_SLATE_SIZE)] | Auto = MAX_SLATE_SIZE
+    keep: Annotated[Count, Field(le=MAX_SLATE_SIZE)] = MAX_SLATE_SIZE
     block: list[int | str] = Field(default_factory=list)
     allow: list[int | str] = Field(default_factory=list)
 
@@ -50,10 +48,6 @@ class SlateSettings(Strict):
     def metric(self) -> Metric:
         return Metric.parse(self.metric_name, self.list_length)
 
-    @property
-    def keep(self) -> int:
-        return int(self.candidates.keep)
-
 
 def _switched_on(package: str, key: str, facts: Facts) -> list[str]:
     reasons = {name: lacking(package, name, facts.has) for name in param(f"next_item.use.{key}")}
@@ -72,9 +66,6 @@ def read_slate_settings(facts: Facts, fitted: Path) -> SlateSettings:
         if weights := {member: weight for member, weight in blend["weights"].items() if member in on}:
             blends[name] = blend | {"weights": weights}
     candidates["propose"] = {name: count for name, count in candidates["propose"].items() if name in (*on, *blends)}
-    if candidates.get("keep") == "auto":
-        candidates["keep"] = BASKET_SLATE_SIZE if "baskets" in facts.has else SLATE_SIZE
-        print(f"Under next_item.candidates: keep {candidates['keep']}")
     values: dict[str, Any] = {"retrievers": kinds, "blends": blends, "candidates": candidates}
     values |= {"features": _switched_on(FAMILIES, "features", facts), "list_length": facts.list_length}
     values |= {"metric_name": facts.metric.name, "spaced": facts.rules["submission"]["spaced"]}

@@ -44,7 +44,7 @@ class Shard:
 
 def shard_queries(settings: SlateSettings, count: int) -> int:
     """How many of `count` queries go into a shard. A small window is halved, so that two threads share it."""
-    size = min(settings.keep, sum(settings.candidates.propose.values()))
+    size = min(settings.candidates.keep, sum(settings.candidates.propose.values()))
     return max(min(SHARD_ROWS // max(size, settings.list_length), max(-(-count // 2), MIN_SHARD_QUERIES)), 1)
 
 

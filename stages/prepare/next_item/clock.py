@@ -24,7 +24,7 @@ class Clock(Strict):
         span = float(np.ptp(np.quantile(ends, [0.01, 1]))) / DAY
         busy = max(MIN_SESSIONS_A_TICK * span / len(ends), 1)
         wanted = period_days / TICKS_A_PERIOD if period_days else min(busy, span / MIN_TICKS)
-        place = max(np.searchsorted(_ROUND_MINUTES, wanted * 1440 + 1e-6) - 1, 0)
+        place = max(int(np.searchsorted(_ROUND_MINUTES, wanted * 1440 + 1e-6)) - 1, 0)
         return cls(tick_days=float(_ROUND_MINUTES[place] / 1440))
 
     @property

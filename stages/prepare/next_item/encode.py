@@ -34,7 +34,7 @@ def _encode(
     rows = database.sql(
         f"""SELECT number, item_id, date, moment::INT AS moment, user_id{cells}{more}
         FROM {table} JOIN numbered USING (sequence_id)
-        ORDER BY number, moment, date, step, {by_lot("sequence_id", "item_id")}, event{"".join(f", {name}" for name in kept)}"""
+        ORDER BY number, moment, date, step, {by_lot("sequence_id", "item_id")}, {", ".join(["event", *kept])}"""
     ).to_arrow_table()
     codes, item_ids = catalogue.encode(text(rows["item_id"]))
     columns = {

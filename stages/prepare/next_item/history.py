@@ -60,7 +60,7 @@ class History:
 
     @cached_property
     def by_user(self) -> Sessions:
-        """The same events in a sequence for each user's code. `columns` also says which were `bought`, and their age."""
+        """The same events in a sequence for each user's code. `columns` also has `bought` and `ticks`."""
         traits, own = self.catalogue.traits, self.sessions
         marked = replace(own, columns=own.columns | {"bought": self.bought, "ticks": own.groups.spread(self.ticks)})
         return marked.by_user(len(self.catalogue.users), as_baskets=traits.baskets or not traits.by_user)

@@ -14,9 +14,11 @@ def allows_repeats(database: DuckDBPyConnection, noun: str, wanted: bool | None)
     if wanted is not None:
         return wanted
     [(share,)] = database.execute(
-        """SELECT avg((first < moment)::INT) FROM (SELECT sequence_id, min(moment) AS moment, cut FROM events GROUP BY ALL)
+        """SELECT avg((first < moment)::INT)
+        FROM (SELECT sequence_id, min(moment) AS moment, cut FROM events GROUP BY ALL)
         JOIN (SELECT DISTINCT sequence_id, cut, item_id FROM events WHERE is_answer) USING (sequence_id, cut)
-        JOIN (SELECT sequence_id, item_id, min(moment) AS first FROM events GROUP BY ALL) USING (sequence_id, item_id)"""
+        JOIN (SELECT sequence_id, item_id, min(moment) AS first FROM events GROUP BY ALL)
+        USING (sequence_id, item_id)"""
     ).fetchall()
     repeats = (share or 0) >= MIN_REPEAT_SHARE
     print(

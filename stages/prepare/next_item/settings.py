@@ -68,4 +68,6 @@ def choose(settings: Settings, log: Log, task: Task, *, cut_sessions: bool) -> C
         values["validation_share"] = 1.0 if task.answer == "period" and values["windows"] > 1 else 0.4
     if task.answer == "period":
         values["window_days"] = task.days
-    return Chosen(**values | ({} if tick else {"window_days": None, "history_days": None}))
+    if not tick:
+        values["window_days"] = values["history_days"] = None
+    return Chosen(**values)

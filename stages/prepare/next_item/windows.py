@@ -59,7 +59,7 @@ def _split(cuts: Cuts, settings: Chosen, validation_share: float, training: int)
     drawn = sampled[np.argsort(np.random.default_rng(3).permutation(len(sampled)))]
     rows, held = sequences.rows(drawn), drawn[: round(len(drawn) * validation_share)]
     totals = np.append(0, np.cumsum(sequences.sizes[held]))
-    validating = totals[min(np.searchsorted(totals, settings.max_validation_queries), len(held))]
+    validating = totals[min(int(np.searchsorted(totals, settings.max_validation_queries)), len(held))]
     kept = np.sort(rows[: validating + training])
     return cuts.take(kept), np.where(np.isin(kept, rows[:validating]), "validation", "train")
 

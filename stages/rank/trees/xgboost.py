@@ -23,9 +23,9 @@ from stages.rank.trees.shared.options import MONOTONE, LibrarySettings
 from stages.rank.trees.shared.softmax import softmax_gradients
 
 # What the library takes beside the arguments of its scikit-learn models, and what only those take.
-_MORE_KEYS = """rate_drop skip_drop one_drop sample_type normalize_type refresh_leaf process_type updater max_cached_hist_node
+_MORE_KEYS = """rate_drop skip_drop one_drop sample_type normalize_type refresh_leaf process_type updater
     lambdarank_pair_method lambdarank_num_pair_per_sample lambdarank_normalization lambdarank_score_normalization
-    lambdarank_unbiased lambdarank_bias_norm ndcg_exp_gain seed_per_iteration"""
+    lambdarank_unbiased lambdarank_bias_norm ndcg_exp_gain seed_per_iteration max_cached_hist_node"""
 _NOT_KEYS = (
     "kwargs",
     "callbacks",

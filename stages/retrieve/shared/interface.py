@@ -6,8 +6,8 @@ A retriever is a file in `stages/retrieve` with three names:
 - `fit(history, settings) -> Arrays`;
 - `score(model, sessions, settings) -> csr_array` of sessions x items, with an entry for each item it scores.
 
-A model that holds `vectors` (unit rows) for the sorted item codes in `vocabulary` also gets cosine features. The file may
-also say what it `NEEDS` of the data (see `stages.core.needs`), and that it `GIVES_LOG_PROBABILITIES`.
+A model that holds `vectors` (unit rows) for the sorted item codes in `vocabulary` also gets cosine features.
+The file may also say what it `NEEDS` of the data (see `stages.core.needs`), and that it `GIVES_LOG_PROBABILITIES`.
 """
 
 from collections.abc import Mapping

@@ -14,7 +14,7 @@ from stages.retrieve.shared.interface import RetrieverSettings
 class ProfileSettings(RetrieverSettings):
     """An event's weight halves with every `half_life_baskets` since, and with every `half_life_days` of age."""
 
-    half_life_baskets: Positive = 8.0
+    half_life_baskets: Positive = 30.0
     half_life_days: HalfLife = "auto"
 
 

@@ -23,7 +23,7 @@ _BLOCK_WORK = 2_000_000
 
 
 class ViewSettings(RetrieverSettings):
-    """The view `p` places from the end weighs `attention ** dwell_power / p ** position_power`. A basket is one place."""
+    """The view `p` places or baskets from the end weighs `attention ** dwell_power / p ** position_power`."""
 
     views: Count = 1
     position_power: Weight = 1.0

@@ -1,4 +1,4 @@
-"""What the user did with the item before, and its rhythm. For a session, the user's earlier sessions are the baskets."""
+"""What the user did with the item before, and its rhythm. A session's baskets are its user's earlier sessions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -12,6 +12,23 @@ from stages.prepare.next_item.history import History
 NEEDS = ("baskets",)
 HALF_LIVES = (1, 4, 16)
 LONG_AGO = 30
+PRIOR = 5
+
+
+def _by_basket(history: History) -> Arrays:
+    """In which of its users' baskets an item stands. Without times, that is all there is to date it by."""
+    users = history.by_user
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        sums, counts = (np.bincount(users.items, weights, history.item_count) for weights in (values, None))
+        return (sums + PRIOR * values.sum() / max(len(values), 1)) / (counts + PRIOR)
+
+    baskets = users.groups.spread(users.basket_counts)
+    return {
+        "lateness": mean(1 - (users.places - 0.5) / baskets),
+        "opening": mean(users.places == baskets),
+        "weight": mean(users.baskets.spread(1 / users.baskets.sizes)),
+    }
 
 
 def fit(history: History) -> Arrays:
@@ -23,12 +40,30 @@ def fit(history: History) -> Arrays:
     statistics |= {"last": np.full(history.item_count, float(LONG_AGO)), "first": np.zeros(history.item_count)}
     np.minimum.at(statistics["last"], sessions.items, ages)
     np.maximum.at(statistics["first"], sessions.items, ages)
-    return statistics
+    return statistics | _by_basket(history)
 
 
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     clock, every = batch.catalogue.clock, batch.of_item(statistics["all"])
     yield Feature("basket_rate", "The item's events per 1,000 baskets"), every
+    events, lateness = batch.sessions, batch.of_item(statistics["lateness"], np.nan)
+    latest = events.groups.mean(
+        np.where(events.places == 1, np.append(statistics["lateness"], np.nan)[events.codes], np.nan)
+    )
+    yield Feature("lateness", "How late in its users' baskets the item comes, from 0 to 1"), lateness
+    yield Feature("last_basket_lateness", "The mean of that over the user's latest basket", per_query=True), latest
+    yield (
+        Feature("lateness_over_last_basket", "The item's lateness less that mean"),
+        lateness - batch.groups.spread(latest),
+    )
+    yield (
+        Feature("first_basket_share", "The share of its events that are in a user's first basket"),
+        batch.of_item(statistics["opening"], np.nan),
+    )
+    yield (
+        Feature("share_of_basket", "The mean of 1 / size over the baskets that held it"),
+        batch.of_item(statistics["weight"], np.nan),
+    )
     if not batch.catalogue.traits.all_answer:
         last = batch.of_item(statistics["answers"])
         yield Feature("last_basket_rate", "The same within users' last baskets"), last

@@ -23,10 +23,10 @@ def fit_projection(leaves: np.ndarray, size: int, seed: int) -> Arrays:
     # Each tree has a spare column, for leaves that the sample never reached.
     starts = np.append(0, np.cumsum(leaves.max(0).astype(np.int64) + 2))
     matrix = _one_hot(leaves, starts)
-    parts = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+    offsets, columns, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
     with torch.random.fork_rng([]), catch_warnings(action="ignore", category=UserWarning):
         torch.manual_seed(seed)
-        tensor = torch.sparse_csr_tensor(*parts, size=matrix.shape)
+        tensor = torch.sparse_csr_tensor(offsets, columns, values, size=matrix.shape)
         found = torch.svd_lowrank(tensor, min(size + OVERSAMPLING, *matrix.shape), POWER_ITERATIONS)
     components = found[2][:, :size].numpy().copy()
     projected = matrix @ components

@@ -53,7 +53,7 @@ class LibrarySettings(RankerSettings):
             self._try_out()
 
     def _try_out(self) -> None:
-        """Only the library can judge a value, so fit two rounds. Options that refer to features wait for the real fit."""
+        """Only the library can judge a value, so fit two rounds. Options about features wait for the real fit."""
         groups, random = Groups.of_sizes(np.full(100, 5)), np.random.default_rng(0)
         lists = Lists.unscored(text(np.arange(len(groups))), groups, text(groups.positions))
         columns = [(Feature(f"f{number}", ""), random.random(len(lists.scores))) for number in range(_TRIAL_FEATURES)]
