@@ -16,6 +16,7 @@ from scipy import sparse
 from stages import competitions
 from stages.core.groups import Groups
 from stages.core.lists import Lists, text
+from stages.core.metrics import Metric
 from stages.core.settings import param, rankers_in_use
 from stages.core.slates import Feature, Slates
 from stages.prepare.next_item.catalogue import Catalogue
@@ -30,6 +31,7 @@ SMALL = {
     "next_item.use.retrievers": ["content", "transitions"],
     "next_item.use.trees": ["one", "two"],
     "next_item.use.networks": [],
+    "next_item.prepare.tick_days": 1,
     "next_item.prepare.window_days": None,
     "next_item.prepare.history_days": None,
     "next_item.candidates.propose": {"content": 50, "transitions": 50},
@@ -106,7 +108,7 @@ def make_slates(name):
     from stages.prepare.shown_list import step as shown
     from stages.retrieve.shared.step import retrieve
 
-    task = competitions.of_folder(Path("data", name)).TASK
+    task = competitions.of_folder(Path("data", name)).rules.task.section
     if task == "next_item":
         next_item.prepare(name)
         for kind in param("next_item.use.retrievers"):
@@ -150,7 +152,7 @@ def rewrite(path, change):
 def sessions_of(lists, item_count, gap=30_000):
     groups = Groups.of_sizes(np.array([len(own) for own in lists], int))
     items = np.array([item for own in lists for item in own], np.int32)
-    return Sessions(groups, items, groups.owners * 40_000_000 + groups.positions * gap, item_count)
+    return Sessions(groups, items, groups.owners * 40_000_000 + groups.positions * gap + 1, item_count)
 
 
 def history_of(lists, item_count, attributes=None):
@@ -162,15 +164,16 @@ def history_of(lists, item_count, attributes=None):
         np.arange(attributes.shape[1]) // 2,
         False,
     )
-    return History(sessions_of(lists, item_count), np.ones(len(lists), bool), catalogue, np.ones(item_count, bool))
+    sessions = sessions_of(lists, item_count)
+    return History(sessions, sessions.groups.from_end == 1, catalogue, np.ones(item_count, bool))
 
 
 def logs(item_count):
     return st.lists(st.lists(st.integers(0, item_count - 1), min_size=2, max_size=7), min_size=1, max_size=12)
 
 
-def planted_slates(count, seed):
-    """Slates of 2 to 12 rows whose answer has the highest noisy `signal`."""
+def planted_slates(count, seed, metric="mrr", most=1):
+    """Slates of 2 to 12 rows whose answers, up to `most`, have the highest noisy `signal`."""
     random = np.random.default_rng(seed)
     groups = Groups.of_sizes(random.integers(2, 13, count))
     rows = len(groups.owners)
@@ -182,5 +185,6 @@ def planted_slates(count, seed):
         (Feature("offset", "", "ordinal"), random.integers(-3, 4, rows)),
         (Feature("device", "", "category", per_query=True), random.integers(3, size=count)),
     ]
-    answers = groups.positions[groups.ranks(signal + 0.3 * random.normal(size=rows)) == 1]
-    return Slates.build(lists, columns, text(answers))
+    ranks = groups.ranks(signal + 0.3 * random.normal(size=rows))
+    answers = lists.where(ranks <= groups.spread(np.minimum(random.integers(most, size=count) + 1, groups.sizes - 1)))
+    return Slates.build(lists, columns, answers, Metric.parse(metric))

@@ -1,19 +1,20 @@
 """What holds for any next-item competition: its order, its candidate list and its submissions."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import history_of, place, read, rewrite, run_steps, set_params, shortlist
+from helpers import place, read, rewrite, run_steps, set_params, shortlist
 
-from stages.competitions import dressipi
+from stages import competitions
+from stages.competitions.dressipi import Competition
 from stages.core.errors import InputError
 from stages.core.groups import Groups
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
 from stages.prepare.next_item.likeness import looks_whole
+from stages.prepare.next_item.log import Log
 from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
 from stages.submit.step import submit
@@ -36,14 +37,15 @@ def test_training_sessions_are_cut_unless_they_already_are(training, test, whole
     def sessions(sizes):
         return Sessions(Groups.of_sizes(sizes), *np.zeros((2, sizes.sum()), np.int32), 1)
 
-    log = replace(history_of([[0, 0]], 1), sessions=sessions(training + 1), answered=np.ones(len(training), bool))
-    assert looks_whole(log, Queries(test, None, None, sessions(test), None)) == whole
+    every = sessions(training + 1)
+    log = Log(every, None, None, every.groups.from_end == 1, None, None, None)
+    assert looks_whole(log, Queries(test, None, sessions(test), None)) == whole
 
 
 def test_only_a_list_of_answers_is_mirrored(bench, fashion, monkeypatch):
     def mirrored(folder):
-        windows = step.load_with_params(folder).windows
-        return not np.array_equal(windows["window1"].allowed, windows[TEST].allowed)
+        prepared = step.load_with_params(folder)
+        return not np.array_equal(*(prepared.history(window)[0].allowed for window in ("window1", TEST)))
 
     assert mirrored(fashion)
     catalogue, padded = (place(fashion, name) / "candidate_items.csv" for name in ("catalogue", "padded"))
@@ -53,7 +55,7 @@ def test_only_a_list_of_answers_is_mirrored(bench, fashion, monkeypatch):
     )
     rewrite(padded, lambda rows: pd.concat([rows, pd.DataFrame({"item_id": range(10**6, 10**6 + 20_000)})]))
     assert not mirrored(catalogue.parent) and not mirrored(padded.parent)
-    monkeypatch.delattr(dressipi, "CANDIDATES_ARE_ANSWERS")
+    monkeypatch.setattr(Competition, "RULES", Competition.RULES.model_copy(update={"candidates_are_answers": False}))
     assert not mirrored(fashion)
 
 
@@ -61,7 +63,7 @@ def test_no_id_orders_the_views_of_one_moment(bench, fashion):
     for path in place(fashion, "tied").glob("*_sessions.csv"):
         rewrite(path, lambda rows: rows.assign(date=rows.groupby("session_id").date.transform("min")))
     prepared = step.load_with_params(Path("data/tied"))
-    for sessions in (prepared.test.sessions, prepared.log.sessions.where(~prepared.log.bought)):
+    for sessions in (prepared.windows[TEST].queries.sessions, prepared.log.sessions.where(~prepared.log.is_answer)):
         assert (np.diff(sessions.items) > 0)[sessions.groups.from_end[:-1] > 1].mean() == pytest.approx(0.5, abs=0.05)
 
 
@@ -74,24 +76,43 @@ def test_placeholders_are_no_items(bench, fashion):
 
 
 def test_a_readers_own_tables_are_cleaned_too(bench, fashion, monkeypatch):
-    def read_views_twice(database, folder, read=dressipi.read):
-        read(database, folder)
-        database.execute("ALTER TABLE views RENAME TO once")
-        database.execute("CREATE VIEW views AS SELECT session_id, item_id, date FROM once, range(2)")
+    def read_views_twice(self, database, read=Competition.read):
+        read(self, database)
+        database.execute("ALTER TABLE events RENAME TO once")
+        database.execute("CREATE VIEW events AS SELECT once.* FROM once, range(2)")
 
     expected = step.load_with_params(fashion).log.sessions.items
-    monkeypatch.setattr(dressipi, "read", read_views_twice)
+    monkeypatch.setattr(Competition, "read", read_views_twice)
     assert np.array_equal(step.load_with_params(fashion).log.sessions.items, expected)
 
 
-def test_a_reader_that_gives_two_purchases_is_refused(bench, fashion, monkeypatch):
-    def read_twice(database, folder, read=dressipi.read):
-        read(database, folder)
-        database.execute("INSERT INTO purchases SELECT * REPLACE ('1' AS item_id) FROM purchases LIMIT 1")
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("TITLE = 'Old'", "needs a class Competition"),
+        ("class Competition(BaseCompetition):\n    FILES = ('x',)", "lacks labels, read, read_expected, RULES"),
+    ],
+)
+def test_a_competition_is_checked_when_it_loads(tmp_path, monkeypatch, code, message):
+    (tmp_path / f"own{len(code)}.py").write_text(f"from stages.competitions import BaseCompetition\n{code}")
+    monkeypatch.setattr(competitions, "__path__", [*competitions.__path__, str(tmp_path)])
+    monkeypatch.setattr(competitions.plugins, "names", competitions.plugins.names.__wrapped__)
+    with pytest.raises(InputError, match=message):
+        competitions.known()
 
-    monkeypatch.setattr(dressipi, "read", read_twice)
-    with pytest.raises(InputError, match="more than one purchase"):
+
+def test_a_readers_table_without_a_column_is_named(bench, fashion, monkeypatch):
+    monkeypatch.setattr(
+        Competition, "read", lambda self, database: database.execute("CREATE TABLE events (item_id TEXT)")
+    )
+    with pytest.raises(InputError, match="the table events without a column 'session_id'"):
         step.load_with_params(fashion)
+
+
+def test_use_refuses_too_few_candidates(bench, fashion):
+    rewrite(place(fashion, "source") / "candidate_items.csv", lambda rows: rows.head(60))
+    with pytest.raises(InputError, match="lists need 100"):
+        shortlist("use", "data/source", "--name", "few")
 
 
 @pytest.mark.parametrize("name", ["candidate_items.csv", "test_final_purchases.csv"])

@@ -4,43 +4,51 @@ import os
 import re
 from pathlib import Path
 
+import pytest
 from helpers import KIT, make_slates, place, set_params
-from test_own_log import converted, shop_log
+from shops import CASES, write_shop
 
 from stages.core import plugins
-from stages.core.folders import Folders
-from stages.core.slates import features_of
 
 INTRODUCTION = """# Features
 
 Each family is a file in `stages/features/*/families`, switched on under `use.features`. `RETRIEVER` stands for each
-retriever in use. `UPDATE_DOCS=1 ./run test -k docs` writes this page from the code.
+retriever in use. Periods are those of a log whose [tick](pipeline.md#time-for-next-items) is a day, and names such as
+`price` and `town` are an example's own columns. `UPDATE_DOCS=1 ./run test -k docs` writes this page from the code.
 """
 
 
-def family_table(task, dataset, family):
-    set_params(Path(), {f"{task}.use.features": [family]})
-    make_slates(dataset)
-    rows = [
-        f"| `{feature.name}` | {feature.meaning} |\n" for feature in features_of(Folders.of(dataset).shards("test")[0])
-    ]
-    summary = plugins.load(f"stages.features.{task}.families", family).__doc__
-    return f"\n### `{family}`\n\n{summary}\n\n| Feature | Meaning |\n|---|---|\n" + re.sub(
-        r"(?<![a-z])graph", "RETRIEVER", "".join(rows)
-    )
+def family_tables(task, datasets):
+    """Each family with the features that it has on any of the data sets."""
+    package, found = f"stages.features.{task}.families", {}
+
+    def noting(family):
+        original = plugins.load(package, family).features
+
+        def features(*arguments):
+            for feature, values in original(*arguments):
+                found.setdefault(family, {}).setdefault(feature.name, feature.meaning)
+                yield feature, values
+
+        return features
+
+    set_params(Path(), {f"{task}.use.features": plugins.names(package)})
+    with pytest.MonkeyPatch.context() as patch:
+        for family in plugins.names(package):
+            patch.setattr(plugins.load(package, family), "features", noting(family))
+        for dataset in datasets:
+            make_slates(dataset.name)
+    for family in plugins.names(package):
+        rows = "".join(f"| `{name}` | {meaning} |\n" for name, meaning in found[family].items())
+        yield f"\n### `{family}`\n\n{plugins.load(package, family).__doc__}\n\n| Feature | Meaning |\n|---|---|\n"
+        yield re.sub(r"(?<![a-z])graph", "RETRIEVER", rows)
 
 
 def test_the_feature_list_is_current(bench, hotels):
-    shop_log(repeats=True, sessions=300).to_csv("events.csv", index=False)
     set_params(bench, {"next_item.use.retrievers": ["graph"], "next_item.candidates.propose": {"graph": 20}})
-    page = INTRODUCTION
-    for task, title, data in (
-        ("next_item", "Next item", converted("log", "events.csv")),
-        ("shown_list", "Shown lists", place(hotels, "hotels")),
-    ):
-        page += f"\n## {title}\n" + "".join(
-            family_table(task, data.name, family) for family in plugins.names(f"stages.features.{task}.families")
-        )
+    shops = [write_shop(f"data/shop{number}", CASES[name]) for number, name in enumerate(("last", "later basket"))]
+    page = INTRODUCTION + "\n## Next item\n" + "".join(family_tables("next_item", shops))
+    page += "\n## Shown lists\n" + "".join(family_tables("shown_list", [place(hotels, "hotels")]))
     if os.environ.get("UPDATE_DOCS"):
         (KIT / "docs/features.md").write_text(page)
     assert (KIT / "docs/features.md").read_text() == page

@@ -96,7 +96,8 @@ def run_in_isolation(workspace, stage, folder):
         if not (folder / path).exists():
             (shutil.copytree if (workspace / path).is_dir() else shutil.copy2)(workspace / path, folder / path)
     params = {}
-    for key, value in stage.params[0].read_params().items():
+    [own] = [dep for dep in stage.params if dep.def_path == "params.yaml"]
+    for key, value in own.read_params().items():
         *parents, last = key.split(".")
         node = params
         for parent in parents:
@@ -211,10 +212,10 @@ def test_a_new_retriever_feature_and_ranker_from_the_guide(workspace):
             path,
             source / {"item_features.csv": "genres.csv", "candidate_items.csv": "unused.csv"}.get(path.name, path.name),
         )
-    assert "Checked a Bookshop data set" in run(workspace, "shortlist", "use", source)
+    assert "Checked the Bookshop data set" in run(workspace, "shortlist", "use", source)
     run(workspace, "dvc", "repro")
     models = json.loads((workspace / "metrics/books.json").read_text())["models"]
-    assert models["follows"]["final"]["mrr"] > 0 and models["line"]["final"]["mrr"] > models["follows"]["final"]["mrr"]
+    assert models["line"]["final"]["ndcg@20"] > models["follows"]["final"]["ndcg@20"] > 0
     assert "new_attribute_share" in (workspace / "reports/books/study/gain_shares.csv").read_text()
     run(workspace, "shortlist", "check")
 

@@ -29,7 +29,7 @@ def test_any_stored_file_that_is_cut_short_is_named(bench, request, data):
     )
     run_steps("cut")
     sessions = folder / ("test_final_sessions.csv" if data == "fashion" else "test.csv")
-    files = [path for path in Path("models/cut").rglob("*.*") if path.name != "source.json"]
+    files = Path("models/cut").rglob("*.*")
     for path in {(path.name, path.parts[2]): path for path in files}.values():
         whole = path.read_bytes()
         for share in (0, 0.5, 0.97):

@@ -8,9 +8,10 @@ import zipfile
 from importlib import metadata
 
 import pytest
-from helpers import KIT, SMALL, commit, run, set_params, stages_run
+from helpers import KIT, SMALL, commit, read, run, set_params, stages_run
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from shops import CASES, write_shop
 
 TINY = SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"], "next_item.use.trees": ["one"]}
 
@@ -55,15 +56,29 @@ def test_an_installed_package_lays_a_working_workspace(download, tmp_path, way):
     assert "false" in run(workspace, "dvc", "config", "core.analytics")
 
 
-def test_run_in_a_zip_download_where_git_knows_nobody(download):
+def test_the_readmes_first_example_in_a_zip_download_where_git_knows_nobody(download, tmp_path):
     borrowing_environment(download / ".venv")
-    set_params(download, TINY)
+    set_params(download, TINY | {"next_item.use.retrievers": ["transitions", "repurchase"]})
+    set_params(download, {"next_item.candidates.propose": {"transitions": 50, "repurchase": 50}})
+    shop = write_shop(tmp_path / "Downloads/shop", CASES["period"])
+    for old, new in (("train", "transactions"), ("items", "articles"), ("sample_submission", "sample_submission")):
+        names = {"shopper": "customer_id", "sku": "article_id", "at": "date"}
+        read(shop / f"{old}.csv").rename(columns=names).to_csv(shop / f"{new}.csv", index=False)
+    (download / "run").chmod(0o755)
     nobody = "env -u GIT_AUTHOR_NAME -u GIT_AUTHOR_EMAIL -u GIT_COMMITTER_NAME -u GIT_COMMITTER_EMAIL "
-    nobody += "GIT_CONFIG_GLOBAL=/dev/null sh run"
-    assert len(stages_run(run(download, *nobody.split()))) == 10
-    assert (download / "reports/demo/index.html").exists()
-    assert "up to date" in run(download, *nobody.split())
-    assert "validation.mrr" in run(download, "sh", "run", "dvc", "metrics", "diff")
+    nobody += "GIT_CONFIG_GLOBAL=/dev/null"
+    example = (KIT / "README.md").read_text().split("```")[1].removeprefix("sh")
+    output = run(download, *nobody.split(), f"HOME={tmp_path}", "sh", "-ec", example)
+    assert len(stages_run(output)) == 9 and "transitions is off" in output
+    assert (download / "reports/shop/index.html").exists() and (download / "dvc.yaml").read_text() == (
+        KIT / "dvc.yaml"
+    ).read_text()
+    assert list(read(download / "submissions/shop/submission.csv").customer_id) == list(
+        read(shop / "sample_submission.csv").customer_id
+    )
+    assert "up to date" in run(download, *nobody.split(), "sh", "run")
+    assert "shop: MAP@12 from workspace" in run(download, "sh", "run", "shortlist", "compare", "workspace")
+    assert "validation.map@12" in run(download, "sh", "run", "dvc", "metrics", "diff")
 
 
 def test_run_names_the_python_it_needs_and_replaces_an_environment_of_another(download):

@@ -60,9 +60,7 @@ def test_ranks_put_missing_values_last_and_break_ties_by_place(lists):
         rank + 1 for own in filled for rank in np.argsort(np.argsort(-own, kind="stable"))
     ]
     assert list(groups.ranks(values, share_ties=True)) == [1 + (own > value).sum() for own in filled for value in own]
-    last = [
-        groups.ranks(values)[end - 1] if size else 0 for end, size in zip(groups.offsets[1:], groups.sizes, strict=True)
-    ]
+    last = [groups.ranks(values)[end - 1] for end, size in zip(groups.offsets[1:], groups.sizes, strict=True) if size]
     assert list(groups.answer_ranks(values, groups.from_end == 1)) == last
 
 
@@ -101,3 +99,5 @@ def test_softmax_gradients_on_a_worked_case():
     gradient, hessian = softmax_gradients(np.log([1, 3, 5.0]), np.array([1, 0, 1]), Groups.of_sizes(np.array([2, 1])))
     np.testing.assert_allclose(gradient, [-0.75, 0.75, 0], atol=1e-6)
     np.testing.assert_allclose(hessian, [3 / 16, 3 / 16, 0], atol=1e-5)
+    several = softmax_gradients(np.log([1, 1, 2.0]), np.array([0.5, 0, 0.5]), Groups.of_sizes(np.array([3])))[0]
+    np.testing.assert_allclose(several, [-0.25, 0.25, 0], atol=1e-6)

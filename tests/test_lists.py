@@ -57,9 +57,9 @@ def test_fitted_weights_favour_the_better_members_and_beat_each():
     slates, random = planted_slates(3000, 0), np.random.default_rng(0)
     noisy = [slates.values[1] + noise * random.normal(size=len(slates.labels)) for noise in (1, 1, 50)]
     members = comparable(noisy, slates.groups, "score")
-    weights = best_weights(*try_weights(members, slates.groups, slates.labels))
+    weights = best_weights(*try_weights(members, slates))
     assert weights[2] < 0.15 and weights.sum() == pytest.approx(1)
-    assert slates.mrr(combine(members, weights)) > max(map(slates.mrr, members)) + 0.02
+    assert slates.measure(combine(members, weights)) > max(map(slates.measure, members)) + 0.02
 
 
 def test_the_final_list_is_sorted_filled_and_cropped():

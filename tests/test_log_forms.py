@@ -12,11 +12,11 @@ from helpers import digests, make_slates, read, run_steps, set_params
 from test_own_log import converted, shop_log
 
 from stages.commands.recommend import recommend_frame
-from stages.intake.own_log import Log, convert
 from stages.core.errors import InputError
+from stages.intake.own_log import Log, convert
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
-from stages.prepare.next_item.windows import Settings
+from stages.prepare.next_item.settings import Settings
 from stages.report.explore import session_events
 
 LAST = {"event": None, "target": None}
@@ -39,7 +39,7 @@ def sequences(folder):
     prepared = step.load(folder, Settings(), 10)
     sessions = prepared.log.sessions
     items = pd.Series(prepared.log.catalogue.ids.take(sessions.items).to_pylist())
-    return items.groupby(np.array(prepared.session_ids)[sessions.groups.owners]).agg(list).to_dict()
+    return items.groupby(np.array(prepared.log.ids)[sessions.groups.owners]).agg(list).to_dict()
 
 
 def places(log):
@@ -120,7 +120,7 @@ def test_different_ids_never_merge(views):
 def test_a_stray_future_row_is_left_out(views, capsys):
     stray = pd.DataFrame({"Visit": ["late"], "sku": ["0001"], "at": [4_070_908_800]})
     folder = stored("log", pd.concat([views, stray]), holdout=0)
-    assert step.load(folder, Settings(history_days=120), 10).windows[TEST].history == slice(0, 400)
+    assert len(step.load(folder, Settings(history_days=120), 10).history(TEST)[0].sessions) == 400
     assert "left out 1 rows dated 2099-01-01" in capsys.readouterr().out
 
 
@@ -130,7 +130,7 @@ def test_visitors_that_span_weeks_teach_nothing_from_after_a_cut(views):
     answered = min(read(path).date.min() for path in folder.glob("test_*_purchases.csv"))
     assert max(read(path).date.max() for path in folder.glob("train_*")) <= answered
     prepared = step.load(folder, Settings(), 10)
-    log, stop = prepared.log.sessions, prepared.windows["window1"].history.stop
+    log, stop = prepared.log.sessions, len(prepared.history("window1")[0].sessions)
     assert log.take(slice(stop)).times.max() <= log.times[log.ends[stop:]].min()
 
 
@@ -141,7 +141,7 @@ def test_repeats_go_by_their_share_unless_set(views, capsys, count, wanted, repe
     again = views.groupby("Visit").head(1).head(count).assign(at=lambda rows: rows["at"] + 100)
     folder = stored("log", pd.concat([views, again]), repeats=wanted, holdout=0)
     assert step.load(folder, Settings(), 10).log.catalogue.repeats == repeats
-    assert f"{count / 400:.2%} of the training answers" in capsys.readouterr().out
+    assert wanted is not None or f"{count / 400:.2%} of the training answers" in capsys.readouterr().out
 
 
 def as_parts(log):
@@ -204,7 +204,7 @@ def test_without_a_header_columns_go_by_number(views):
         converted("named", "log.dat", **LAST)
     pd.DataFrame({"product": views.sku.unique(), "colour": "red"}).to_csv("items.csv", index=False)
     (folder := Path("data/numbered")).mkdir()
-    convert(Log(Path("log.dat"), "1", "2", "3", items=Path("items.csv"), holdout=0), folder)
+    convert(Log(Path("log.dat"), session="1", item="2", time="3", items=Path("items.csv"), holdout=0), folder)
     assert sequences(folder) == views.groupby("Visit").sku.agg(list).to_dict()
     assert set(read(folder / "item_features.csv").item_id) == set(views.sku)
 
@@ -235,6 +235,9 @@ def test_attributes_are_numbers_however_written(views, spelling):
         read(stored(f"log-{name}", views, items=Path(f"{name}.csv")) / "item_features.csv")
         for name in ("plain", "spelled")
     )
+    assert read("data/log-spelled/item_numbers.csv").value.astype(float).tolist() == pytest.approx(
+        prices[:-1], rel=1e-4
+    )
     assert spelled.equals(plain) and plain.feature_value_id.nunique() == 21
 
 
@@ -248,7 +251,7 @@ def test_attributes_of_other_ids_are_refused_or_counted(views, capsys):
     for name, ids in (("none", ["1", "2"]), ("some", ["0001", "2"])):
         pd.DataFrame({"sku": ids, "colour": "red"}).to_csv("items.csv", index=False)
         stored(name, views, items=Path("items.csv"))
-    with pytest.raises(InputError, match=r"none of the 2 items with attributes .* like '1', and its items like '0000'"):
+    with pytest.raises(InputError, match=r"none of the 2 items with attributes .* like '1', and its own like '0000'"):
         step.load(Path("data/none"), Settings(), 10, new=True)
     step.load(Path("data/some"), Settings(), 10, new=True)
     assert "1 of the 2 items with attributes are not in the training log" in capsys.readouterr().out

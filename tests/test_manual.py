@@ -15,7 +15,7 @@ BLOCKS = [
     for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 ]
 # The first words of the blocks that test_install.py and test_cluster.py follow, and of the benchmark.
-ELSEWHERE = ("./run ", "pip install", "dask scheduler", "python -m benchmarks")
+ELSEWHERE = ("cat > ", "./run ", "pip install", "dask scheduler", "python -m benchmarks")
 ONE_EACH = {
     "next_item.use.retrievers": ["transitions"],
     "next_item.candidates.propose": {"transitions": 100},

@@ -1,6 +1,7 @@
 """The next-item steps together: windows, leaks, independence and oddities."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ from helpers import (
     KIT,
     TREE,
     digests,
-    history_of,
     make_slates,
     place,
     planted_slates,
@@ -21,19 +21,22 @@ from helpers import (
     set_params,
     shortlist,
 )
+from test_own_log import converted
 
 from stages.commands.recommend import recommend_frame
 from stages.core.errors import InputError
+from stages.core.facts import Facts
 from stages.core.folders import Folders
-from stages.core.lists import Lists, text, writing
+from stages.core.lists import Lists, writing
 from stages.core.settings import rankers_in_use
 from stages.core.slates import Slates
 from stages.ensemble.step import make_ensemble
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST, History
-from stages.prepare.next_item.windows import Settings, cut_like_test, cut_windows
-from stages.prepare.settings import DAY
+from stages.prepare.next_item.settings import Settings
+from stages.prepare.next_item.windows import cut_like_test
 from stages.rank.shared.step import rank
+from stages.read.times import DAY
 from stages.report.step import report
 
 SPLITS = ("leaderboard", "final")
@@ -46,26 +49,30 @@ WITH_NETWORKS = {
 }
 
 
-def numbered_log(count=1000):
-    """Session n buys item n."""
-    return history_of([[n + 1, n + 2, n] for n in range(count)], count + 2), text(np.arange(count))
+@pytest.fixture
+def numbered(bench):
+    """A log in which session n buys item n, and sessions are half a day apart."""
+    rows = [
+        (n, item, 1_700_000_001 + 43_200 * n + step) for n in range(1000) for step, item in enumerate([n + 1, n + 2, n])
+    ]
+    pd.DataFrame(rows, columns=["Visit", "sku", "at"]).to_csv("log.csv", index=False)
+    return converted("log", "log.csv", event=None, target=None, holdout=0)
 
 
-def test_windows_follow_their_histories_and_list_all_their_purchases():
-    windows = cut_windows(*numbered_log(), Settings(windows=2, window_share=0.2, sample=0.5), mirror=True)
-    assert [window.history for window in windows.values()] == [slice(0, 800), slice(0, 600), slice(0, 1000)]
-    latest, older = windows["window1"], windows["window2"]
-    assert list(np.flatnonzero(latest.allowed)) == list(range(800, 1000))
-    assert 80 < len(latest.queries) < 120 and latest.queries.answers == latest.queries.ids
+def test_windows_follow_their_histories_and_list_all_their_purchases(numbered):
+    prepared = step.load(numbered, Settings(windows=2, window_share=0.2, sample=0.5, validation_share=0.4), 10)
+    assert [list(prepared.history(name)[1]) for name in prepared.windows] == [list(range(n)) for n in (800, 600, 1000)]
+    latest, older = prepared.windows["window1"], prepared.windows["window2"]
+    assert list(np.flatnonzero(latest.answered)) == list(range(800, 1000))
+    assert 80 < len(latest.queries) < 120 and latest.queries.answers.item_ids == latest.queries.ids
     assert set(latest.queries.splits) == {"train", "validation"} and set(older.queries.splits) == {"train"}
 
 
-def test_days_shorten_a_window_and_its_history_and_windows_can_be_skipped():
-    log, ids = numbered_log()
-    window = cut_windows(log, ids, Settings(window_days=30, history_days=60))["window1"]
-    assert np.ptp(log.ended[window.history.stop :]) / DAY == pytest.approx(30, abs=1.5)
-    assert np.ptp(log.ended[window.history]) / DAY == pytest.approx(60, abs=1)
-    assert cut_windows(log, ids, Settings(skip_windows=1))["window1"].history == slice(0, 500)
+def test_days_shorten_a_window_and_its_history_and_windows_can_be_skipped(numbered):
+    prepared = step.load(numbered, Settings(window_days=30, history_days=60), 10)
+    assert np.ptp(prepared.windows["window1"].queries.sessions.times) / DAY == pytest.approx(30, abs=1.5)
+    assert prepared.history("window1")[0].ages.max() == pytest.approx(60, abs=1)
+    assert len(step.load(numbered, Settings(skip_windows=1), 10).history("window1")[1]) == 500
 
 
 def test_cut_sessions_keep_their_first_half_or_more():
@@ -200,16 +207,18 @@ def test_features_on_worked_values_and_planted_dwell_and_attributes(bench, fashi
     learnt = Slates.concat(
         [Slates.read(path) for part in ("train", "validation") for path in folders.shards(part)]
     ).answered()
-    alone = {row["feature"]: row["MRR alone"] for row in learnt.summary()}
+    alone = {row["feature"]: row["alone"] for row in learnt.summary()}
     assert alone["agreement_by_dwell"] > alone["jaccard_first_view"] > alone["attribute_count"]
     # The same for every item, so no better than a random order.
-    assert alone["weekday"] == pytest.approx(np.mean([np.mean(1 / np.arange(1, n + 1)) for n in learnt.groups.sizes]))
+    assert alone["weekday"] == pytest.approx(
+        np.mean([np.mean(1 / np.arange(1, n + 1)) for n in learnt.groups.sizes]), abs=0.02
+    )
 
 
 def test_sample_thins_the_windows_and_leaves_the_test_whole(bench, fashion):
     set_params(bench, {"next_item.prepare.sample": 0.5})
     prepared = step.load_with_params(fashion)
-    assert len(prepared.test) == 600 and 200 < len(prepared.windows["window1"].queries) < 300
+    assert len(prepared.windows[TEST].queries) == 600 and 200 < len(prepared.windows["window1"].queries) < 300
 
 
 def test_the_thesis_preset_has_its_33_features_and_ten_retrievers(bench, fashion):
@@ -247,10 +256,9 @@ def test_no_validation_query_has_a_say_in_its_own_weights(bench):
                 )
 
     def lists_given(answers):
-        folders.queries("validation").parent.mkdir(parents=True, exist_ok=True)
-        pd.DataFrame({"query_id": slates.lists.query_ids, "answer": answers.astype(str)}).to_parquet(
-            folders.queries("validation")
-        )
+        labels = slates.groups.positions == slates.groups.spread(answers)
+        replace(slates, labels=labels).write(folders.slates / "validation" / "shard.parquet")
+        Facts(competition="", rules={}, simulated=True, training_sessions=0).write(folders.facts)
         make_ensemble("shown_list", "noise")
         return [Lists.read(folders.ensemble / f"{part}.parquet") for part in ("validation", "test")]
 

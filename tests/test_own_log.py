@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import digests, read, run, run_steps, set_params, shortlist
+from shops import USER_PARTS, shop_events
 from test_reading import FORMS
 
 from stages.commands.recommend import recommend_frame
-from stages.intake.own_log import Log, convert
 from stages.core.errors import InputError
+from stages.intake.own_log import Log, convert
 from stages.report.step import report
 
 COLUMNS = ("--session", "Visit", "--item", "sku", "--time", "at")
@@ -39,10 +40,9 @@ def converted(name, path, **options):
     convert(
         Log(
             Path(path),
-            "Visit",
-            "sku",
-            "at",
-            **{"event": "kind", "target": "buy", "items": None, "holdout": 0.1} | options,
+            item="sku",
+            time="at",
+            **{"session": "Visit", "event": "kind", "target": "buy", "items": None, "holdout": 0.1} | options,
         ),
         folder,
     )
@@ -102,6 +102,20 @@ def test_a_log_can_be_fitted_on_everything_and_takes_its_own_columns(bench):
     found = recommend_frame(log.head(3), "all")
     assert found.item_id[0] == log.sku[1]
     assert found.equals(recommend_frame(log.head(3).set_axis(["session_id", "item_id", "date", "kind"], axis=1), "all"))
+
+
+@pytest.mark.parametrize("session", ["Visit", None])
+def test_a_log_with_users_recommends_what_they_took_before(bench, session):
+    set_params(bench, USER_PARTS | {"next_item.list_length": 10})
+    (log := shop_events().rename(columns={"visit": "Visit"})).to_csv("events.csv", index=False)
+    folder = converted("shop", "events.csv", session=session, user="shopper", event=None, target=None)
+    assert run_steps("shop")["models"]["repurchase"]["final"]["hit_rate"] > 0.4
+    assert (
+        recommend_frame(folder / "test_final_sessions.csv", "shop")
+        .astype(str)
+        .equals(read("submissions/shop/final.csv"))
+    )
+    assert set(recommend_frame(log.tail(1), "shop").session_id) == {str(log[session or "shopper"].iloc[-1])}
 
 
 def test_a_gzipped_log_that_is_cut_short_is_refused(bench):

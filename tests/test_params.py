@@ -32,13 +32,20 @@ from stages.runner.schema import check_params
             "listwize",
             "one.objective: unknown value 'listwize'; did you mean 'listwise'?",
         ),
+        ("next_item.trees.one.bosting", "dart", "one: unknown key 'bosting'; did you mean 'boosting'?"),
+        ("next_item.trees.one.boosting", "drat", "one: lightgbm refuses its options: Unknown boosting type drat"),
+        ("next_item.trees.one.n_estimators", 9, "'n_estimators' is set by Shortlist; use rounds"),
+        ("next_item.trees.one", {"kind": "xgboost", "gama": 1}, "did you mean 'gamma'?"),
+        ("next_item.trees.one", {"kind": "xgboost", "grow_policy": "wide"}, "xgboost refuses its options"),
+        ("next_item.trees.one", {"kind": "catboost", "grow_polcy": "Depthwise"}, "did you mean 'grow_policy'?"),
+        ("next_item.prepare.windows", "atuo", "next_item.prepare.windows: Input should be a valid integer"),
         ("next_item.trees.one.kind", "lgbm", "one.kind: no 'lgbm' in stages/rank/trees; did you mean 'lightgbm'?"),
         ("next_item.trees.one.rounds", 0, "one.rounds: Input should be greater than or equal to 1, not 0"),
         ("next_item.trees.one.rounds", True, "one.rounds: Input should be a valid integer"),
         (
             "next_item.trees.one.tune",
             {"space": {"leaves": {"low": 2, "high": 9}}},
-            "tune.space: unknown key 'leaves'; did you mean 'num_leaves'?",
+            "one: unknown key 'leaves'; did you mean 'num_leaves'?",
         ),
         ("next_item.trees.one.tune", {"trials": 3}, "needs a tune.space"),
         (
@@ -72,13 +79,13 @@ def test_every_model_in_the_shipped_file_is_valid(monkeypatch):
         task["use"]["stacked"] = [name for name in task["networks"] if name.endswith("_svd")]
         task["use"]["networks"] = [name for name in task["networks"] if not name.endswith("_svd")]
     check_params(params)
-    assert len(params["next_item"]["use"]["retrievers"]) == 16
+    assert len(params["next_item"]["use"]["retrievers"]) == 20
 
 
 @pytest.mark.parametrize("preset", ["fast", "thesis", "layer6"])
 def test_a_preset_keeps_comments_and_edits_and_default_undoes_it(bench, preset):
     shipped = (KIT / "params.yaml").read_text()
-    mine = shipped.replace("  list_length: 100\n", "  # My note.\n  list_length: 50  # Shorter.\n").replace(
+    mine = shipped.replace("  list_length: 100  #", "  # My note.\n  list_length: 50  # Shorter.  #").replace(
         "scale: 0.02", "scale: 2e-2"
     )
     (bench / "params.yaml").write_text(

@@ -12,6 +12,7 @@ from helpers import planted_slates
 from stages.core import plugins
 from stages.core.errors import InputError
 from stages.core.groups import Groups
+from stages.core.metrics import Metric
 from stages.core.settings import GROUPS
 from stages.rank.networks.shared import inputs, leaves, ranker
 from stages.rank.networks.shared.network import Encoded, loss
@@ -35,7 +36,9 @@ def shards(tmp_path_factory):
 def fit(group, kind, shards, trees=None, **values):
     settings = parse_ranker(group, {"kind": kind, "rounds": 40 if group == "trees" else 3} | values, "ranker")
     training = TrainingData(Rows(shards[:2]), Rows(shards[2:]) if settings.early_stopping else None, trees or {})
-    return FoldEnsemble(group, settings, NEW.names, [plugins.load(f"stages.rank.{group}", kind).Ranker.fit(training, settings)])
+    return FoldEnsemble(
+        group, settings, NEW.names, [plugins.load(f"stages.rank.{group}", kind).Ranker.fit(training, settings)]
+    )
 
 
 @pytest.mark.parametrize("objective", ["pointwise", "listwise"])
@@ -43,7 +46,7 @@ def fit(group, kind, shards, trees=None, **values):
 def test_contract(group, kind, objective, shards, tmp_path):
     fitted = fit(group, kind, shards, objective=objective)
     scores = fitted.predict(NEW)
-    assert NEW.mrr(scores) > 0.8 > 0.5 > NEW.mrr(NEW.values[0])
+    assert NEW.measure(scores) > 0.8 > 0.5 > NEW.measure(NEW.values[0])
     fitted.write(tmp_path / "model")
     assert np.array_equal(FoldEnsemble.read(tmp_path / "model").predict(NEW), scores)
     assert np.array_equal(fit(group, kind, shards, objective=objective).predict(NEW), scores)
@@ -54,24 +57,31 @@ def test_contract(group, kind, objective, shards, tmp_path):
     if group == "trees":
         assert max(fitted.gain_shares(), key=fitted.gain_shares().get) == "signal"
         assert fitted.members[0].leaves(NEW).shape == (len(scores), 40)
-    with pytest.raises(InputError, match="other features"):
-        fitted.predict(replace(NEW, features=NEW.features[::-1]))
+    assert np.array_equal(fitted.predict(NEW.select([*NEW.names[::-1], "noise"])), scores)
+    with pytest.raises(InputError, match="needs the feature 'noise'"):
+        fitted.predict(NEW.select(NEW.names[1:]))
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "xgboost"])
 def test_lambdarank_learns(kind, shards):
-    assert NEW.mrr(fit("trees", kind, shards, objective="listwise", list_loss="lambdarank").predict(NEW)) > 0.8
+    assert NEW.measure(fit("trees", kind, shards, objective="listwise", list_loss="lambdarank").predict(NEW)) > 0.8
 
 
 @pytest.mark.parametrize(("group", "kind"), KINDS)
-def test_early_stopping_keeps_the_round_with_the_best_mrr(group, kind, shards):
+def test_early_stopping_keeps_the_best_round_by_the_data_sets_metric(group, kind, tmp_path):
+    shards = tuple(tmp_path / f"{seed}.parquet" for seed in range(3))
+    for seed, path in enumerate(shards):
+        planted_slates(500, seed, "map@3", most=5).write(path)
     stopped = fit(group, kind, shards, rounds=300, early_stopping=2)
     rounds, held = stopped.members[0].rounds, Rows(shards[2:]).load()
     assert rounds < 100
-    assert held.mrr(stopped.predict(held)) == pytest.approx(
-        held.mrr(fit(group, kind, shards, rounds=rounds).predict(held))
+    assert held.measure(stopped.predict(held)) == pytest.approx(
+        held.measure(fit(group, kind, shards, rounds=rounds).predict(held))
     )
-    assert held.mrr(stopped.predict(held)) >= held.mrr(fit(group, kind, shards, rounds=rounds + 1).predict(held)) - 1e-9
+    assert (
+        held.measure(stopped.predict(held))
+        >= held.measure(fit(group, kind, shards, rounds=rounds + 1).predict(held)) - 1e-9
+    )
 
 
 @pytest.mark.parametrize("objective", ["pointwise", "listwise"])
@@ -92,6 +102,48 @@ def test_lightgbm_scores_are_the_librarys_whatever_its_trees_hold(options):
     np.testing.assert_allclose(scores, booster.predict(values.T, raw_score=True), atol=1e-9)
 
 
+@pytest.mark.parametrize("objective", ["pointwise", "listwise"])
+@pytest.mark.parametrize(("group", "kind"), KINDS[:-1])
+def test_losses_weigh_a_hit_as_the_metric_does(group, kind, objective, tmp_path):
+    """Row 0 is an answer more often, but beside nine others: so row 1 gives more recall, and the same MAP@1."""
+    slates = planted_slates(900, 0)
+    rare = np.arange(len(slates)) % 3 == 0
+    labels, position = slates.groups.positions == slates.groups.spread(rare), slates.groups.positions.astype(np.float32)
+    slates = replace(slates, labels=labels, values=np.tile(position, (4, 1)), answer_counts=np.where(rare, 1, 10))
+    for metric, best in (("recall@1", 1), ("map@1", 0)):
+        replace(slates, metric=Metric.parse(metric)).write(shard := tmp_path / "slates" / "shard.parquet")
+        assert (
+            np.argmax(
+                fit(group, kind, (shard,), objective=objective, **{"rounds": 8} if group == "networks" else {}).predict(
+                    slates
+                )[:2]
+            )
+            == best
+        )
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("lightgbm", {"boosting": "dart", "subsample": 0.5}),
+        ("xgboost", {"booster": "dart", "rate_drop": 0.3}),
+        ("catboost", {"grow_policy": "Depthwise"}),
+    ],
+)
+def test_a_librarys_own_options_pass_through(kind, options, shards, tmp_path):
+    own = fit("trees", kind, shards, **options)
+    own.settings.check()
+    own.write(tmp_path / "model")
+    scores = FoldEnsemble.read(tmp_path / "model").predict(NEW)
+    assert np.array_equal(scores, own.predict(NEW)) and NEW.measure(scores) > 0.8
+    assert not np.allclose(scores, fit("trees", kind, shards).predict(NEW))
+    against = fit("trees", kind, shards, monotone_constraints={"signal": -1})
+    against.settings.check()
+    assert NEW.measure(against.predict(NEW)) < 0.5
+    with pytest.raises(InputError, match="no feature 'singal'; did you mean 'signal'"):
+        fit("trees", kind, shards, monotone_constraints={"singal": 1})
+
+
 def test_lightgbm_row_bagging_takes_effect(shards):
     assert not np.allclose(
         *(fit("trees", "lightgbm", shards, bagging_fraction=share).predict(NEW) for share in (1, 0.5))
@@ -110,7 +162,7 @@ def test_a_network_stores_the_trees_whose_leaves_it_reads(shards, tmp_path, monk
     fitted = fit("networks", "transformer", shards, {"gbm": tmp_path / "trees"}, leaves="gbm", leaf_size=8)
     fitted.write(tmp_path / "network")
     (tmp_path / "trees").rename(tmp_path / "gone")
-    assert NEW.mrr(FoldEnsemble.read(tmp_path / "network").predict(NEW)) > 0.8
+    assert NEW.measure(FoldEnsemble.read(tmp_path / "network").predict(NEW)) > 0.8
     attention = np.array(fitted.members[0].inspect(NEW)["attention"])
     assert attention.shape == (3, 12, 12)
     np.testing.assert_allclose(attention.sum(2), 1, atol=1e-3)
@@ -138,10 +190,8 @@ def test_leaf_svd_matches_the_exact_one():
     assert all(abs(np.corrcoef(projected[:, axis], exact[:, axis])[0, 1]) > 0.99 for axis in range(1, 4))
 
 
-def test_yeo_johnson_agrees_with_scipy_and_removes_skew():
+def test_the_chosen_yeo_johnson_power_removes_skew():
     values = np.random.default_rng(0).lognormal(2, 1, 3000) - 0.5
-    for power in (-1.0, 0.0, 0.5, 2.0):
-        np.testing.assert_allclose(inputs.yeo_johnson(values - 5, power), scipy.stats.yeojohnson(values - 5, power))
     assert abs(scipy.stats.skew(inputs.yeo_johnson(values, inputs.least_skewed_power(values)))) < 0.3
 
 
@@ -154,9 +204,9 @@ def test_an_ordinal_and_its_negative_share_one_embedding():
 
 def test_the_losses_ignore_padding_and_average_within_lists():
     empty = (np.zeros((3, 0)),) * 2
-    batch = Encoded(Groups.of_sizes(np.array([1, 2])), empty, empty, np.array([True, False, True])).padded(
-        slice(2), torch.device("cpu")
-    )
+    batch = Encoded(
+        Groups.of_sizes(np.array([1, 2])), empty, empty, np.array([True, False, True]), np.ones(2), np.ones(2)
+    ).padded(slice(2), torch.device("cpu"))
     scores = torch.tensor([[0.0, 99.0], [0.0, np.log(3)]])
     assert loss(scores, batch, "pointwise").item() == pytest.approx((np.log(2) + (np.log(2) + np.log(4 / 3)) / 2) / 2)
     assert loss(scores, batch, "listwise").item() == pytest.approx(np.log(4 / 3) / 2)

@@ -14,8 +14,9 @@ import pytest
 from helpers import KIT, digests, place, read, rewrite
 
 from stages import competitions
-from stages.commands.shared import sources
 from stages.core.errors import InputError
+from stages.intake.official import unpack
+from stages.intake.sources import take_in
 from stages.prepare.next_item import step as next_item
 from stages.prepare.shown_list import step as shown_list
 from stages.read.database import connect
@@ -61,19 +62,19 @@ FORMS = {
 def everything_read(folder):
     """All that the pipeline takes from a data set, its labels included."""
     competition = competitions.of_folder(folder)
-    with connect() as database:
-        found = list(competition.answers(database, folder).values())
-    if competition.TASK == "shown_list":
+    found = [own.table() for own in competitions.labels(competition).values()]
+    if competition.rules.task.section == "shown_list":
         prepared = shown_list.load_with_params(folder)
         return [*found, prepared.events, prepared.properties.bits.tobytes()]
     prepared = next_item.load_with_params(folder)
-    log = prepared.log
-    arrays = log.sessions.items, log.sessions.times, log.allowed, log.catalogue.attributes.indices
+    log, queries = prepared.log, [window.queries for window in prepared.windows.values()]
+    arrays = [log.listed, log.catalogue.attributes.indices]
+    arrays += [part for own in (log, *queries) for part in (own.sessions.items, own.sessions.times)]
     return [
         *found,
-        prepared.test.table(),
-        prepared.windows["window1"].queries.table(),
         log.catalogue.ids,
+        *(own.answers.table() for own in queries),
+        queries[-1].ids,
         *(own.tobytes() for own in arrays),
     ]
 
@@ -227,7 +228,6 @@ def to_the_minute(rows):
             changed(lambda rows: rows.assign(session_id="9" + rows.session_id)),
             "is not in test_final_sessions.csv",
         ),
-        ("fashion", "candidate_items.csv", changed(lambda rows: rows.head(60)), "lists need 100"),
         ("hotels", "train.csv", cut_short, r"train.csv, row \d+.*cut short"),
         (
             "hotels",
@@ -276,7 +276,7 @@ def test_a_test_period_before_training_is_refused(bench, fashion):
 def test_purchases_need_no_date(bench, fashion):
     rewrite(place(fashion, "undated") / "train_purchases.csv", lambda rows: rows.drop(columns="date"))
     undated, dated = (
-        prepared.log.sessions.take(np.argsort(prepared.session_ids))
+        prepared.log.sessions.take(np.argsort(prepared.log.ids))
         for prepared in map(next_item.load_with_params, (Path("data/undated"), fashion))
     )
     assert np.array_equal(undated.items, dated.items)
@@ -293,7 +293,7 @@ def test_an_archive_as_downloaded(tmp_path, fashion, packing):
         else shutil.make_archive(tmp_path / "archive", packing, tmp_path / "download")
     )
     (target := tmp_path / "target").mkdir()
-    sources.unpack(Path(source), target)
+    take_in(Path(source), target, None)
     assert digests(target) == digests(fashion)
 
 
@@ -308,7 +308,8 @@ def test_an_archive_writes_nothing_outside_its_folder(tmp_path, hotels):
         tar.addfile(link)
     (target := tmp_path / "a" / "b").mkdir(parents=True)
     with pytest.raises(InputError, match=r"item_metadata\.csv is missing"):
-        sources.unpack(archive, target)
+        take_in(archive, target, None)
+    unpack(archive, target)
     assert set(digests(tmp_path)) == {"archive.tar", "a/b/test.csv", "a/b/train.csv"}
 
 
@@ -322,7 +323,7 @@ def test_bombs_doubles_and_cut_archives_are_refused(tmp_path, fashion):
     cut.write_bytes(cut.read_bytes()[:50_000])
     for source, message in ((bomb, "unpacks to more than"), (double, "holds both"), (cut, "download it again")):
         with pytest.raises(InputError, match=message):
-            sources.unpack(source, tmp_path)
+            unpack(source, tmp_path)
 
 
 @pytest.mark.skipif(not TIMED.exists(), reason="needs the real Dressipi sample")

@@ -6,8 +6,12 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
+from stages.competitions.dressipi import Competition
+from stages.core.facts import Facts
+from stages.core.metrics import Metric
 from stages.report import results, retrieval
 from stages.report.step import published_scores
+from stages.score.ranks import Ranks
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
@@ -37,11 +41,13 @@ def test_the_page_works_offline_in_chromium(finished):
 
 
 def test_published_scores_stand_only_beside_the_full_official_data():
-    full = {"competition": "dressipi", "training_sessions": 1_000_000, "simulated": False}
+    full = Facts(
+        competition="dressipi", rules=Competition.RULES.model_dump(), training_sessions=1_000_000, simulated=False
+    )
     assert published_scores(full, 100_000)["Winner"] == 0.2160
     for source, queries in (
-        (full | {"simulated": True}, 100_000),
-        (full | {"training_sessions": 60_000}, 100_000),
+        (full.model_copy(update={"simulated": True}), 100_000),
+        (full.model_copy(update={"training_sessions": 60_000}), 100_000),
         (full, 10_000),
     ):
         assert not published_scores(source, queries)
@@ -61,10 +67,16 @@ def test_pairs_and_greedy_choice_on_a_worked_case():
     ]
 
 
-def test_the_losses_add_up_to_one_less_the_mrr():
-    losses = results.losses(
-        pd.DataFrame({"ensemble": [1, 2, 5, 70, 0], "in_slate": [True, True, True, False, False]}), 100
+@pytest.mark.parametrize(
+    ("metric", "queries", "lost"),
+    [
+        ("mrr@100", "abcde", [0, 1 / 2 / 5, 4 / 5 / 5, 0, (2 - 1 / 70) / 5]),
+        ("recall@3", "aaabb", [0, 0, 1 / 3 / 2, 0, 1 / 2]),
+    ],
+)
+def test_the_losses_add_up_to_what_the_metric_lacks(metric, queries, lost):
+    rows = pd.DataFrame(
+        {"query_id": list(queries), "ensemble": [1, 2, 5, 70, 0], "in_slate": np.arange(5) < 3, "slate_size": 60}
     )
-    assert losses.share.sum() == pytest.approx(1) and losses.mrr_lost.sum() == pytest.approx(
-        1 - (1 + 1 / 2 + 1 / 5 + 1 / 70) / 5
-    )
+    losses = results.losses(Ranks(rows, Metric.parse(metric)))
+    assert losses.share.sum() == pytest.approx(1) and list(losses[f"{metric}_lost"]) == pytest.approx(lost)

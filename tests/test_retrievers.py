@@ -11,8 +11,11 @@ from hypothesis import given
 from scipy import sparse
 
 from stages.core import plugins
+from stages.core.lists import text
+from stages.core.needs import lacking
 from stages.features.next_item.blends import blend
 from stages.features.next_item.settings import Blend
+from stages.prepare.next_item.catalogue import Traits, Users
 from stages.retrieve.shared.examples import PURCHASE, REVERSED, VIEW, Examples
 from stages.retrieve.shared.interface import PACKAGE, Retriever, instances
 from stages.retrieve.shared.kernels import top
@@ -59,14 +62,25 @@ def shop():
     return replace(history_of(log, 62, attributes), allowed=np.arange(62) != 5)
 
 
+def with_users(history, users):
+    """Its sessions become baskets of these users."""
+    catalogue = replace(
+        history.catalogue, users=Users(text(np.arange(max(users) + 1))), traits=Traits(by_user=True, baskets=True)
+    )
+    return replace(history, sessions=replace(history.sessions, users=np.array(users)), catalogue=catalogue)
+
+
 @pytest.mark.parametrize("kind", plugins.names(PACKAGE))
 def test_contract(kind, shop, tmp_path):
     queries = sessions_of([[1], [12, 13, 12], [99], [21, 99], [61], [60], list(range(30, 40)) * 350], 62)
+    if lacking(PACKAGE, kind, shop.catalogue.has()):
+        shop = with_users(shop, shop.sessions.items[::4] // 10 + 6 * (np.arange(1500) % 20))
+        queries = replace(queries, users=np.full(7, 120))
     retriever = fit(kind, shop)
     scores = retriever.score(queries)
     assert scores.shape == (7, 62) and np.isfinite(scores.data).all()
-    best = top(scores, 3, shop.allowed, queries.matrix())
-    if kind != "popularity":
+    best = top(scores, 3, shop.allowed, None if kind == "repurchase" else queries.matrix())
+    if kind not in ("popularity", "best_sellers"):
         for row, style in ((0, 0), (1, 1), (3, 2)):
             assert best.indices[best.indptr[row]] // 10 == style
     for row in range(len(queries)):
@@ -200,6 +214,32 @@ def test_vstan(log):
     }
     found = fit("vstan", history, half_life_days=30, **settings).score(sessions_of([[0, 1, 2]], ITEMS))
     np.testing.assert_allclose(found.toarray()[0], expected, rtol=1e-4)
+
+
+@given(logs(ITEMS))
+def test_nearest_users_and_repurchase(log):
+    users = np.arange(len(log)) % 3
+    history, profiles = with_users(history_of(log, ITEMS), users), np.zeros((3, ITEMS))
+    for basket, (user, items) in enumerate(zip(users, log, strict=True)):
+        np.add.at(profiles[user], items, 0.5 ** ((users[basket + 1 :] == user).sum() / 2))
+    settings, first = {"half_life_baskets": 2, "half_life_days": None}, history.by_user.take(slice(1))
+    np.testing.assert_allclose(
+        fit("repurchase", history, **settings).score(first).toarray()[0], profiles[0] * 1.1, rtol=0.1
+    )
+    held = profiles > 0
+    directions = unit(np.sqrt(profiles) * np.log1p(len(history.by_user) / np.maximum(held.sum(0), 1)))
+    weights = (directions[1:] @ directions[0]) ** 2
+    votes = np.sqrt(profiles / np.maximum(held.sum(1, keepdims=True), 1))[1:]
+    found = fit("nearest_users", history, **settings).score(first).toarray()[0]
+    np.testing.assert_allclose(found, weights @ votes / max(weights.sum(), 1e-30), rtol=1e-4)
+
+
+def test_next_basket_and_best_sellers_on_worked_baskets():
+    history = with_users(history_of([[0, 1], [0, 2], [3, 3], [4, 2]], ITEMS), [0, 1, 0, 1])
+    follows = fit("next_basket", history, source_power=0, target_power=0).score(sessions_of([[0]], ITEMS)).toarray()[0]
+    np.testing.assert_allclose(follows[:5], [0, 0, 1 / 2, 2 / 2**0.5, 1 / 2], rtol=1e-5)
+    shares = fit("best_sellers", history, half_life_ticks=1e9).score(sessions_of([[0]], ITEMS)).toarray()[0]
+    np.testing.assert_allclose(shares[:5], [0, 1 / 3, 1 / 3, 1 / 3, 0], rtol=1e-5)
 
 
 def test_an_unknown_last_view_falls_back_to_the_one_before():

@@ -104,8 +104,8 @@ def test_stored_models_are_no_pickles_and_carry_a_format(workspace, tmp_path):
     for path in (workspace / "models").rglob("*.*"):
         assert path.suffix in (".json", ".npz", ".parquet", ".txt") and not holds_a_pickle(path)
     description = workspace / "models/demo/model.json"
-    description.write_text(json.dumps(json.loads(description.read_text()) | {"format": 2}))
-    assert "has format 2" in run(workspace, "shortlist", "recommend", "data/demo/test_final_sessions.csv", fails=True)
+    description.write_text(json.dumps(json.loads(description.read_text()) | {"format": 3}))
+    assert "has format 3" in run(workspace, "shortlist", "recommend", "data/demo/test_final_sessions.csv", fails=True)
 
 
 def test_use_keeps_every_version_of_a_data_set(workspace, fashion, tmp_path):

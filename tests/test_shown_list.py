@@ -14,7 +14,7 @@ from stages.core.folders import Folders
 from stages.core.settings import param
 from stages.features.shown_list.batch import FAMILIES
 from stages.prepare.shown_list import step
-from stages.prepare.shown_list.split import LATE, TEST, TRAIN, VALIDATION, Settings
+from stages.prepare.shown_list.split import Role, Settings
 from stages.rank.shared.interface import FoldEnsemble
 from stages.report.step import report
 from stages.simulate import Settings as Simulation
@@ -31,10 +31,12 @@ def every_family(bench):
     )
 
 
-def features(name, parts=("train", "late", "validation", "test")):
+def features(name, parts=("train", "refit", "validation", "test")):
     make_slates(name)
     tables = [
-        pq.read_table(path).to_pandas().assign(part=part) for part in parts for path in Folders.of(name).shards(part)
+        pq.read_table(path).to_pandas().drop(columns="answer_count").assign(part=part)
+        for part in parts
+        for path in Folders.of(name).shards(part)
     ]
     return pd.concat(tables).set_index(["query_id", "item_id"]).sort_index()
 
@@ -100,13 +102,13 @@ def test_the_split_runs_forward_and_mirrors_the_test(hotels):
         return step.load(hotels, Settings(**settings)).events.to_pandas().query("action == 0")
 
     every, strict = clickouts(), clickouts(train_on="last", learn_from_test=False)
-    held, lasts = every[every.role == VALIDATION], every[every.file == 0].groupby("user").time.max()
+    held, lasts = every[every.role == Role.VALIDATION], every[every.file == 0].groupby("user").time.max()
     assert held.user.is_unique and (held.item == -1).all() and held.answer.notna().all()
     assert sorted(held.time) == sorted(lasts.nlargest(round(len(lasts) / 4)))
-    assert every[every.role == TEST].masked.all() and set(every[every.role == LATE].file) == {1}
-    taught = strict[strict.role.isin([TRAIN, LATE])]
+    assert every[every.role == Role.TEST].masked.all() and set(every[every.role == Role.REFIT].file) == {1}
+    taught = strict[strict.role.isin([Role.TRAIN, Role.REFIT])]
     assert taught.session.is_unique and set(taught.file) == {0}
-    assert strict[strict.role == TRAIN].time.max() < held.time.min()
+    assert strict[strict.role == Role.TRAIN].time.max() < held.time.min()
 
 
 def test_the_papers_top_features_on_a_worked_session_with_every_quirk(hotels):
@@ -171,7 +173,7 @@ def test_the_papers_top_features_on_a_worked_session_with_every_quirk(hotels):
         "neighbour_similarity": [0, 2 / 3 / 2, 2 / 3 + 1 / 6**0.5 / 3, 0],
     }.items():
         assert list(found[name]) == pytest.approx(expected), name
-    counted = everything[everything.part.isin(["train", "late"])]
+    counted = everything[everything.part.isin(["train", "refit"])]
     assert found.global_same_length_count.iloc[0] == counted.query("list_length == 4 and position == 1").shape[0]
     assert found.global_price_rank_at_position.iloc[0] == pytest.approx(
         counted.query("position == 1").price_rank.mean(), rel=0.01
@@ -182,7 +184,7 @@ def test_looks_train_only_and_only_where_clickouts_are_few(bench, hotels):
     set_params(bench, {"shown_list.prepare.learn_from_looks": True})
     rows = features(place(hotels, "plain").name)
     looks = rows[rows.is_look == 1]
-    assert set(looks.part) == {"train", "late"} and not looks.is_last_touched.any()
+    assert set(looks.part) == {"train", "refit"} and not looks.is_last_touched.any()
     assert (looks.groupby("query_id").label.sum() == 1).all()
     set_params(bench, {"shown_list.prepare.max_training_queries": 500})
     assert not features("plain").is_look.any()

@@ -111,7 +111,7 @@ def test_the_shown_order_is_valid_and_scores_as_counted_by_hand(bench, shown, ho
     [
         (lambda rows: rows.iloc[1:], "is missing"),
         (lambda rows: pd.concat([rows, rows.head(1)]), "more than once"),
-        (lambda rows: with_cell(rows, "step", "999"), "not in the leaderboard or final test set"),
+        (lambda rows: with_cell(rows, "step", "999"), "not in the test set"),
         (lambda rows: rows.assign(item_recommendations=rows.item_recommendations + " 1"), "was not shown"),
         (lambda rows: rows.assign(item_recommendations=rows.item_recommendations.str[:4]), "leaves out"),
         (lambda rows: with_cell(rows, "item_recommendations", ""), "is empty"),

@@ -91,7 +91,7 @@ class FoldEnsemble:
 
     def predict(self, slates: Slates) -> np.ndarray:
         if lacking := [name for name in self.names if name not in slates.names]:
-            raise InputError(f"the model needs the feature '{lacking[0]}', which is no longer made; run 'dvc repro'")
+            raise InputError(f"the model needs the feature '{lacking[0]}', which is not made; run 'dvc repro'")
         slates = slates.select(self.names)
         if not len(slates.labels):
             return np.empty(0, np.float32)

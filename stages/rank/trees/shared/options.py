@@ -46,7 +46,7 @@ class LibrarySettings(RankerSettings):
         for key in {**(self.model_extra or {}), **self.tune.space}.keys() - type(self).model_fields:
             known = self.library_keys()
             if key not in known:
-                raise ValueError(f"unknown key '{key}'; {nearest(key, [*type(self).model_fields, *known])}")
+                raise ValueError(f"unknown key '{key}'; {nearest(key, [*type(self).model_fields, *known.values()])}")
             if known[key] in self.REPLACED:
                 raise ValueError(f"'{key}' is set by Shortlist; use {self.REPLACED[known[key]]}")
         if self.model_extra:
