@@ -30,9 +30,9 @@ class Run:
     metrics: dict[str, Any]
     rows: dict[str, int]
 
-    def tested(self) -> float:
+    def tested(self, metric: str = "mrr") -> float:
         splits = [self.metrics["leaderboard"], self.metrics["final"]]
-        return sum(own["mrr"] * own["queries"] for own in splits) / sum(own["queries"] for own in splits)
+        return sum(own[metric] * own["queries"] for own in splits) / sum(own["queries"] for own in splits)
 
 
 @dataclass

@@ -59,6 +59,13 @@ def hotels(bench: Bench) -> Iterator[Row]:
     yield "default, Trivago slice", "5 min", str(bench.pipeline(bench.options.trivago, "default").cost)
 
 
+def described(bench: Bench) -> Iterator[Row]:
+    for source in bench.options.described:
+        run = bench.pipeline(source, "default")
+        scores = ", ".join(f"{name} {run.tested(name):.4f}" for name in run.metrics["final"] if name != "queries")
+        yield f"default, {source.name}", "none", f"{run.cost}, {scores}"
+
+
 def kernels(bench: Bench) -> Iterator[Row]:
     def ours(kind: str, source: Path) -> tuple[Cost, dict[str, float]]:
         return bench.driver(sys.executable, "-m", "benchmarks.kernels", kind, source)

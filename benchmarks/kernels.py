@@ -17,16 +17,15 @@ import numpy as np
 from stages import competitions
 from stages.core import machine
 from stages.core.folders import Folders
-from stages.core.lists import find, text
-from stages.core.metrics import mrr
+from stages.core.lists import Lists
+from stages.core.metrics import Metric
 from stages.core.parallel import in_threads
 from stages.core.slates import Slates
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
-from stages.prepare.next_item.windows import Settings
-from stages.read.database import connect
+from stages.prepare.next_item.settings import Settings
 from stages.retrieve.shared.interface import Retriever, instances
-from stages.retrieve.shared.step import answer_ranks
+from stages.retrieve.shared.step import hits_alone
 
 T = TypeVar("T")
 
@@ -39,16 +38,14 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 def retriever(kind: str, folder: Path) -> dict[str, float]:
     """Fit on all training sessions, as the peers do, then list 100 items for each test session."""
     prepared, settings = step.load(folder, Settings(), 100), instances(kind, {})[kind]
-    history = replace(prepared.log, allowed=prepared.windows[TEST].allowed)
-    with connect() as database:
-        labels = competitions.of_folder(folder).answers(database, folder).values()
-    ids, answers = (text(np.concatenate([own[name] for own in labels])) for name in ("query_id", "item_id"))
-    queries = replace(prepared.test, answers=answers.take(find(prepared.test.ids, ids)))
+    history, test = prepared.history(TEST)[0], prepared.windows[TEST].queries
+    labels = Lists.concat(list(competitions.labels(competitions.of_folder(folder)).values()))
+    queries = replace(test, answers=labels.of_queries(test.ids)[0])
     # Load the compiled kernels first, as importing a library does; the whole process's time includes this.
-    answer_ranks(Retriever.fit(kind, settings, history.take(slice(50))).score, history, queries.take(slice(5)), 100)
+    hits_alone(Retriever.fit(kind, settings, history.take(slice(50))).score, history, queries.take(slice(5)), 100)
     fitted, fit_seconds = timed(lambda: Retriever.fit(kind, settings, history))
-    ranks, predict_seconds = timed(lambda: answer_ranks(fitted.score, history, queries, 100))
-    return {"mrr": mrr(ranks), "fit_s": fit_seconds, "predict_s": predict_seconds, "sessions": len(queries)}
+    hits, predict_seconds = timed(lambda: hits_alone(fitted.score, history, queries, 100))
+    return {"mrr": Metric().mean(hits), "fit_s": fit_seconds, "predict_s": predict_seconds, "sessions": len(queries)}
 
 
 def forest(dataset: str, name: str) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""What each part of the next-item default adds: validation MRR with and without it, over two periods.
+"""What each part of the next-item default adds: the validation metric with and without it, over two periods.
 
 python -m benchmarks.parts DATA_FOLDER
 
@@ -16,19 +16,22 @@ from time import process_time
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from stages.commands.shared.params_file import edited
 from stages.core import machine
-from stages.core.files import read_json, write_json
+from stages.core.facts import Facts
 from stages.core.folders import Folders
-from stages.core.lists import Lists, text
-from stages.core.metrics import bootstrap_interval, reciprocal_ranks
+from stages.core.lists import Lists
+from stages.core.metrics import Hits, bootstrap_interval
+from stages.core.needs import lacking
+from stages.core.query_files import read_queries
 from stages.core.settings import PARAMS, param, rankers_in_use
 from stages.ensemble.step import make_ensemble
+from stages.features.next_item.settings import FAMILIES
 from stages.features.next_item.step import make_slates
-from stages.prepare.next_item.likeness import looks_whole
-from stages.prepare.next_item.step import load_with_params, prepare
+from stages.prepare.next_item.history import TEST, History
+from stages.prepare.next_item.queries import Queries
+from stages.prepare.next_item.step import prepare
 from stages.rank.shared.step import rank
 from stages.retrieve.shared.step import retrieve
 
@@ -50,21 +53,18 @@ def seconds(step: Callable[..., object], *arguments: str) -> float:
 def final_rewards() -> np.ndarray:
     make_ensemble(TASK, NAME)
     folders = Folders.of(NAME)
-    queries = pq.read_table(folders.queries("validation"))
-    ranks = Lists.read(folders.ensemble / "validation.parquet").answer_ranks(
-        text(queries["query_id"]), text(queries["answer"])
-    )
-    return reciprocal_ranks(ranks)
+    answers = read_queries(folders.queries("validation"))[1]
+    ranks = Lists.read(folders.ensemble / "validation.parquet").answer_ranks(answers)
+    return Facts.read(folders.facts).metric.values(Hits.of_ranks(answers.groups, ranks))
 
 
 def prepare_without_test() -> None:
     """Shrink the test window to a token, since only validation is measured."""
     prepare(NAME)
     folders = Folders.of(NAME)
-    windows, test = read_json(folders.prepared / "windows.json"), folders.test_queries / "test.parquet"
-    windows["test"]["history_start"] = windows["test"]["history_stop"] - 100
-    write_json(folders.prepared / "windows.json", windows)
-    pq.write_table(pq.read_table(test).slice(0, 10), test)
+    history = History.read(folders.prepared, TEST)
+    history.take(slice(-100, None)).write(folders.prepared, TEST)
+    Queries.read(folders, TEST, history.catalogue).take(slice(10)).write(folders.test_queries)
 
 
 def upstream_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
@@ -86,7 +86,8 @@ def upstream_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
 
     outcome({})  # The first run also loads the kernels.
     base = outcome({})
-    for kind in use["retrievers"]:
+    has = Facts.read(Folders.of(NAME).facts).has
+    for kind in (kind for kind in use["retrievers"] if not lacking("stages.retrieve", kind, has)):
         propose = {name: count for name, count in candidates["propose"].items() if name != kind}
         yield (
             f"retriever `{kind}`",
@@ -95,7 +96,7 @@ def upstream_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
         )
     for kind in LEFT_OUT:
         yield f"retriever `{kind}` (off)", outcome({"use.retrievers": [*use["retrievers"], kind]}), base
-    for family in but(use["features"], "repeats"):
+    for family in (name for name in use["features"] if not lacking(FAMILIES, name, has)):
         yield f"features `{family}`", base, outcome({"use.features": but(use["features"], family)})
     yield f"first cut to {candidates['keep']}", base, outcome({"candidates.keep": 5000})
     yield "sampling 15 negatives (off)", outcome({f"trees.{PROBE}.negatives": 15}), base
@@ -130,16 +131,7 @@ def main(data: Path) -> None:
             shutil.copy(KIT / PARAMS, PARAMS)
             shutil.copytree(data, Path("data", NAME), ignore=shutil.ignore_patterns("test_*_purchases.csv"))
             PARAMS.write_text(edited({"datasets.shown_list": []})[0])
-            prepared = load_with_params(Path("data", NAME))
-            cut = looks_whole(prepared.log, prepared.test)
-            configure(
-                {
-                    "refit": False,
-                    "prepare.skip_windows": skipped,
-                    "prepare.validation_share": 0.5,
-                    "prepare.cut_sessions": cut,
-                }
-            )
+            configure({"refit": False, "prepare.skip_windows": skipped, "prepare.validation_share": 0.5})
             prepare_without_test()
             for parts in (upstream_parts, ranker_parts):
                 for part, present, absent in parts():

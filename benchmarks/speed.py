@@ -17,6 +17,7 @@ ROWS = {
         everyday.fast_large,
         everyday.default,
         everyday.hotels,
+        everyday.described,
         everyday.kernels,
         full_size.full_dressipi,
         full_size.growth_dressipi,
@@ -41,6 +42,7 @@ def main() -> None:
     parser.add_argument("--work", type=path, required=True, help="a scratch folder with room for 80 GB")
     parser.add_argument("--dressipi", type=path, help="a real Dressipi data set")
     parser.add_argument("--trivago", type=path, help="a real Trivago data set")
+    parser.add_argument("--described", type=path, action="append", help="a described competition; can be repeated")
     parser.add_argument("--rectools", help="the command of a RecTools driver")
     parser.add_argument("--similarity", help="the command of a driver for similaripy and implicit")
     parser.add_argument("--seed", type=int, default=7)

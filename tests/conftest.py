@@ -8,6 +8,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 import shutil
 
 import pytest
+from filelock import FileLock
 from helpers import KIT, SMALL, commit, run, set_params
 from hypothesis import settings
 
@@ -47,12 +48,16 @@ def bench(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """A committed workspace in which `dvc repro` has run a small next-item demo."""
-    folder = tmp_path_factory.mktemp("finished") / "a workspace"
-    run(KIT, "shortlist", "init", folder)
-    set_params(folder, SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"]})
-    run(folder, "dvc", "repro")
-    commit(folder)
-    return folder
+    own = tmp_path_factory.getbasetemp()
+    # Workers that run side by side make it once, and take a copy each.
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "first workspace"
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            run(KIT, "shortlist", "init", folder)
+            set_params(folder, SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"]})
+            run(folder, "dvc", "repro")
+            commit(folder)
+    return shutil.copytree(folder, tmp_path_factory.mktemp("finished") / "a workspace")
 
 
 @pytest.fixture

@@ -94,6 +94,7 @@ def changed(change):
         ("sample_submission.csv", changed(lambda rows: pd.concat([rows, rows.head(1)])), "stands more than once"),
         ("sample_submission.csv", changed(lambda rows: rows.assign(score=1)), "none is called 'rank'"),
         ("sample_submission.csv", changed(lambda rows: rows.head(5)), "is no test query"),
+        ("sample_submission.csv", changed(lambda rows: rows.assign(prediction="[1, 2]")), "separated by spaces alone"),
         ("solution.csv", changed(lambda rows: rows.assign(Usage="Secret")), "'Secret' is none of Public"),
         ("solution.csv", changed(lambda rows: rows.assign(prediction="7 8")), "write the ids alike"),
         ("users.csv", changed(lambda rows: rows.assign(shopper=rows.shopper.str[1:])), "write the ids alike"),

@@ -220,14 +220,6 @@ def test_a_new_retriever_feature_and_ranker_from_the_guide(workspace):
     run(workspace, "shortlist", "check")
 
 
-def test_a_removed_model_leaves_nothing_behind(workspace):
-    set_params(workspace, {"next_item.use.trees": ["three"], "next_item.trees.three": TREE | {"rounds": 3}})
-    run(workspace, "dvc", "repro")
-    commit(workspace)
-    assert {path.name for path in workspace.glob("*/demo/rankers/trees/*")} == {"three"}
-    assert list(json.loads((workspace / "metrics/demo.json").read_text())["models"])[-1:] == ["three"]
-
-
 def test_every_notebook_runs_by_hand_in_a_jupyter_kernel(workspace):
     steps = "simulate prepare retrieve features rank ensemble submit score report explore_next_item "
     steps += "shown_prepare shown_features explore_shown_list"

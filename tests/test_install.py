@@ -8,7 +8,7 @@ import zipfile
 from importlib import metadata
 
 import pytest
-from helpers import KIT, SMALL, commit, read, run, set_params, stages_run
+from helpers import KIT, SMALL, commit, digests, read, run, set_params, stages_run
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from shops import CASES, write_shop
@@ -46,13 +46,13 @@ def test_an_installed_package_lays_a_working_workspace(download, tmp_path, way):
         commit(download)
         source = f"git+{download.as_uri()}"
     run(tmp_path, programs / "python", "-m", "pip", "install", "--no-deps", source)
+    sources = digests(download / "stages")
     shutil.rmtree(download)
     run(tmp_path, programs / "shortlist", "init", workspace := tmp_path / "my workspace")
     set_params(workspace, TINY)
-    # pip builds the same wheel from git, so there the first stages are proof enough.
-    output = run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro {"prepare" * (way == "git")}')
-    assert len(stages_run(output)) == (2 if way == "git" else 10)
-    assert way == "git" or "final.csv: valid" in run(workspace, programs / "shortlist", "check")
+    # The README's example runs these same files to the end.
+    assert digests(workspace / "stages").items() >= sources.items()
+    assert len(stages_run(run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro prepare'))) == 2
     assert "false" in run(workspace, "dvc", "config", "core.analytics")
 
 

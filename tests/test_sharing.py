@@ -11,8 +11,11 @@ import boto3
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import commit, digests, read, rewrite, run, set_params, stages_run
+from helpers import commit, digests, read, rewrite, run, set_params, shortlist, stages_run
 from moto.server import ThreadedMotoServer
+from shops import CASES, describe, write_shop
+
+from stages.core.errors import InputError
 
 SECRET = "not-for-git"
 
@@ -67,6 +70,8 @@ def test_a_teammates_scores_join_the_ensemble(workspace):
     set_params(workspace, {"next_item.use.trees": ["one"], "next_item.ensemble.guests": ["theirs"]})
     assert not any(stage.startswith("trees") for stage in stages_run(run(workspace, "dvc", "repro", "submit")))
     assert digests(workspace / "submissions") == before
+    # The ranker that was taken out leaves nothing behind.
+    assert {path.name for path in workspace.glob("*/demo/rankers/trees/*")} == {"one"}
     assert "guest 'theirs'" in run(workspace, "shortlist", "recommend", "data/demo/test_final_sessions.csv", fails=True)
     pd.read_parquet(guest / "test.parquet").assign(item_id=lambda rows: "0" + rows.item_id).to_parquet(
         guest / "test.parquet"
@@ -138,6 +143,20 @@ def test_use_keeps_every_version_of_a_data_set(workspace, fashion, tmp_path):
     run(workspace, "git", "checkout", "--quiet", "--force", "HEAD~1")
     run(workspace, "dvc", "checkout", "data/shop.dvc")
     assert digests(workspace / "data/shop") == digests(fashion)
+
+
+def test_a_description_can_be_corrected_before_a_commit_but_an_edit_to_its_copy_is_kept(
+    workspace, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(workspace)
+    source = write_shop(tmp_path / "shop", CASES["basket"])
+    for metric in ("map@5", "map@7"):
+        describe(source, {"metrics": [metric]})
+        shortlist("use", source / "competition.yaml")
+    assert digests("data/shop") == digests(source)
+    describe("data/shop", {"title": "Mine"})
+    with pytest.raises(InputError, match="not safely versioned"):
+        shortlist("use", source)
 
 
 @pytest.mark.parametrize("name", ["../up", "a b", "$(x)", "-rf", "demo"])

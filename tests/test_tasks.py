@@ -185,7 +185,8 @@ def test_parts_that_cannot_be_fed_are_off_and_nothing_pretends_to_know_time(benc
     write_shop("data/plain", CASES["next"])
     make_slates("plain")
     names = " ".join(slates_of("plain", "test"))
-    assert not any(word in names for word in ("days", "hour", "weekday", "dwell", "seconds", "_1d", "own_baskets", "jaccard"))
+    words = "days hour weekday dwell seconds _1d own_baskets jaccard"
+    assert not any(word in names for word in words.split())
     assert [path.name for path in Folders.of("plain").retrievers.iterdir()] == ["transitions"]
     assert Facts.read(Folders.of("plain").facts).chosen["history_days"] is None
 

@@ -68,9 +68,11 @@ def _check(folder: Path, name: str, preset: dict[str, Any], *, new: bool) -> Sel
     return selecting, rules
 
 
-def _same_files(one: Path, other: Path) -> bool:
-    names = _files(one)
-    return names == _files(other) and filecmp.cmpfiles(one, other, names, shallow=False)[0] == names
+def _may_replace(old: Path, new: Path) -> bool:
+    """Whether no data would be lost. A description that came from `use` is only a copy, and is often corrected."""
+    names = [*{*_files(old), *_files(new)}]
+    differing = {*names} - {*filecmp.cmpfiles(old, new, names, shallow=False)[0]}
+    return not differing or (versions.is_cached if differing == {Path(FILE)} else versions.is_versioned)(old)
 
 
 def _add(arguments: Namespace, name: str, preset: dict[str, Any]) -> Selection:
@@ -83,7 +85,7 @@ def _add(arguments: Namespace, name: str, preset: dict[str, Any]) -> Selection:
         raise InputError(f"{source}: lies in {target}, which would be replaced; choose another name with --name")
     with replacing_folder(target) as folder:
         _fill(arguments, folder)
-        if target.exists() and not _same_files(folder, target) and not versions.is_versioned(target):
+        if target.exists() and not _may_replace(target, folder):
             raise InputError(
                 f"{target} holds other data that is not safely versioned; "
                 f"run 'dvc add {target}' and commit {target}.dvc, or choose another --name"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from uuid import uuid4
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -15,6 +15,7 @@ from stages.competitions.shared.interface import BaseCompetition
 from stages.competitions.shared.layouts import SPLITS, TEST_SPLIT, SubmissionLayout
 from stages.competitions.shared.rules import Rules
 from stages.competitions.shared.tables import load_tables
+from stages.core.files import remove
 from stages.core.settings import parse
 from stages.read.attributes import read_attributes
 from stages.read.database import connect, refuse, value_of
@@ -39,8 +40,12 @@ class Competition(BaseCompetition):
     def _parts(self, key: str) -> Iterator[list[Path]]:
         """A key's files as plain UTF-8."""
         sources = find_files(self.folder, key, self.description.files()[key])
-        with TemporaryDirectory(".partial", ".", ".") as scratch:
-            yield parts_of(sources, Path(scratch), self.description.encoding)
+        # Beside the workspace, since the system's own scratch folder may be held in memory. Made only if needed.
+        scratch = Path(f".parts-{uuid4().hex}.partial")
+        try:
+            yield parts_of(sources, scratch, self.description.encoding)
+        finally:
+            remove(scratch)
 
     def _layout_of(self, database: DuckDBPyConnection, key: str) -> SubmissionLayout:
         with self._parts(key) as parts, redirect_stdout(None):

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from stages.competitions import own_log
 from stages.competitions.shared.cuts import check_target
+from stages.competitions.shared.holdout import find_latest
 from stages.competitions.shared.layouts import SPLITS
 from stages.core.errors import InputError
 from stages.core.files import write_csv, write_json
@@ -63,7 +64,7 @@ def _find_answers(database: DuckDBPyConnection, log: Log) -> None:
     database.execute(
         f"""CREATE TABLE events AS SELECT *, row_number() OVER () AS number,
         dense_rank() OVER (PARTITION BY session_id ORDER BY date, step) AS moment
-        FROM (SELECT session_id, user_id, item_id, date, step,
+        FROM (SELECT session_id, session_id AS sequence_id, user_id, item_id, date, step,
         {"coalesce(lower(event) = lower(?), false)" if log.event else "false"} AS is_target FROM raw)""",
         [log.target] if log.event else [],
     )
@@ -91,17 +92,13 @@ def _find_answers(database: DuckDBPyConnection, log: Log) -> None:
 
 
 def _split(database: DuckDBPyConnection, log: Log) -> None:
-    """Make `placed`: each event with its session's file. No training session ends after a test one does."""
+    """Make `placed`: each event with its session's file."""
+    find_latest(database, log.holdout)
     database.execute(
-        f"""CREATE TABLE sessions AS SELECT session_id, bool_or(is_answer) AS answered,
-        row_number() OVER (ORDER BY max(date), {by_lot("session_id")}) AS place FROM events GROUP BY 1"""
-    )
-    cut = value_of(database, f"SELECT quantile_disc(place, {1 - log.holdout}) FROM sessions WHERE answered")
-    database.execute(
-        f"""CREATE TABLE placed AS FROM events JOIN (SELECT session_id, CASE
-        WHEN place <= {cut} OR {log.holdout == 0} THEN 'train' WHEN NOT answered THEN NULL
-        WHEN row_number() OVER (PARTITION BY answered ORDER BY place) % 2 = 0 THEN 'test_{SPLITS[0]}'
-        ELSE 'test_{SPLITS[1]}' END AS file FROM sessions) USING (session_id)"""
+        f"""CREATE TABLE placed AS SELECT events.*, CASE WHEN place ISNULL THEN 'train'
+        WHEN answered THEN 'test_' || {list(SPLITS)}[number_held % 2 + 1] END AS file
+        FROM events LEFT JOIN (SELECT *, row_number() OVER (PARTITION BY answered ORDER BY place) AS number_held
+        FROM held_sequences) USING (sequence_id)"""
     )
     leave_out(
         database, "placed", "file ISNULL", log.path.name, "events that are in held-out sessions without an answer"

@@ -12,12 +12,17 @@ def pointer_of(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.dvc")
 
 
+def is_cached(folder: Path) -> bool:
+    """Whether DVC's cache holds the folder as it is now."""
+    return not call("dvc", "status", "--quiet", pointer_of(folder).as_posix(), check=False).returncode
+
+
 def is_versioned(folder: Path) -> bool:
-    """Whether git holds the folder's pointer, and DVC's cache the folder as it is now."""
+    """Whether git holds the folder's pointer too."""
     pointer = pointer_of(folder).as_posix()
     committed = not call("git", "cat-file", "-e", f"HEAD:./{pointer}", check=False).returncode
     unchanged = committed and not call("git", "diff", "--quiet", "HEAD", "--", pointer, check=False).returncode
-    return unchanged and not call("dvc", "status", "--quiet", pointer, check=False).returncode
+    return unchanged and is_cached(folder)
 
 
 def track(folder: Path) -> None:

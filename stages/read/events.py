@@ -1,7 +1,7 @@
 """Reading a log of events, and what orders them: their time, then their `step`, and never an id."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -33,9 +33,13 @@ def recency(database: DuckDBPyConnection) -> str:
     return f"max(date), {by_lot('sequence_id')}" if is_timed else "max(row)"
 
 
-def slug(name: str) -> str:
-    """A column's name as part of a feature's."""
-    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or name.encode().hex()
+def slugs(names: Iterable[str]) -> list[str]:
+    """Names as parts of features' names, numbered where two would be alike."""
+    found: list[str] = []
+    for name in names:
+        own = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+        found.append(own if own and own not in found else f"{own}_{len(found) + 1}")
+    return found
 
 
 def is_coarse(database: DuckDBPyConnection, table: str) -> bool:
@@ -76,11 +80,7 @@ class EventColumns(Strict):
         """The file's name for each column that is read."""
         named = {"session_id": self.session, "user_id": self.user, "item_id": self.item, "date": self.time}
         named |= {"event": self.event, "place": None if self.order == ROWS else self.order}
-        for name in self.keep:
-            if named.setdefault(f"kept_{slug(name)}", name) != name:
-                raise InputError(
-                    f"the kept columns '{name}' and '{named[f'kept_{slug(name)}']}' are too alike; rename one"
-                )
+        named |= {f"kept_{slug}": name for slug, name in zip(slugs(self.keep), self.keep, strict=True)}
         return {column: name for column, name in named.items() if name}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from stages.core.errors import InputError
 
 _STAMP = Path(".dvc/tmp/checked-params")
+_REFUSED = 3
 
 
 def _digest() -> str:
@@ -27,6 +28,8 @@ def validate_once() -> None:
     """
     if not _STAMP.exists() or _STAMP.read_text() != _digest():
         check = subprocess.run([sys.executable, "-m", __name__], stderr=subprocess.PIPE, text=True, check=False)
+        if check.returncode == _REFUSED:  # A library may have printed its own complaint first.
+            raise InputError(check.stderr.strip().splitlines()[-1])
         if check.returncode:
             raise InputError(check.stderr.strip() or "the check of params.yaml was killed")
         note_as_valid()
@@ -41,4 +44,5 @@ if __name__ == "__main__":
         check_params(params := read_params())
         check_declared(params["datasets"])
     except InputError as error:
-        sys.exit(str(error))
+        print(error, file=sys.stderr)
+        sys.exit(_REFUSED)

@@ -16,16 +16,24 @@ def _hold_out_period(database: DuckDBPyConnection) -> None:
     )
 
 
-def _hold_out_sequences(database: DuckDBPyConnection, task: Task, share: float) -> None:
-    """No training event is later than a test answer."""
+def find_latest(database: DuckDBPyConnection, share: float) -> None:
+    """Make `held_sequences`: those from where the latest `share` of the answered ones begins, with their `place`.
+
+    No event of the others is later than one of their answers.
+    """
     database.execute(
-        f"""CREATE TABLE placed AS SELECT sequence_id, bool_or(is_answer) AS answered,
+        f"""CREATE TABLE held_sequences AS SELECT sequence_id, bool_or(is_answer) AS answered,
         row_number() OVER (ORDER BY {recency(database)}) AS place FROM events GROUP BY 1"""
     )
-    last = value_of(database, f"SELECT quantile_disc(place, {1 - share}) FROM placed WHERE answered")
+    last = value_of(database, f"SELECT quantile_disc(place, {1 - share}) FROM held_sequences WHERE answered")
+    database.execute(f"DELETE FROM held_sequences WHERE place <= {last} OR {share == 0}")
+
+
+def _hold_out_sequences(database: DuckDBPyConnection, task: Task, share: float) -> None:
+    find_latest(database, share)
     query_id = "sequence_id || '|' || cut" if task.answer == "next" else "sequence_id"
     database.execute(
-        f"""CREATE TABLE latest AS FROM events SEMI JOIN (FROM placed WHERE place > {last}) USING (sequence_id);
+        f"""CREATE TABLE latest AS FROM events SEMI JOIN held_sequences USING (sequence_id);
         DELETE FROM events WHERE sequence_id IN (SELECT sequence_id FROM latest);
         CREATE TABLE held AS SELECT *, {query_id} AS query_id FROM latest
         WHERE is_answer AND date >= (SELECT max(date) FROM events);

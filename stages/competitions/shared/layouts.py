@@ -90,6 +90,8 @@ class SubmissionLayout(Strict):
         load(database, "lines", path, {"key": "id", "items": "text"}, headers=headers, may_be_blank=["items"])
         several = value_of(database, "SELECT bool_or(contains(items, ' ')) FROM lines") and plain(items) != plain(item)
         once = value_of(database, "SELECT count(DISTINCT key) = count(*) FROM lines")
+        if once and value_of(database, r"SELECT avg(regexp_matches(items, '[,;|\[]')::INT) > 0.5 FROM lines"):
+            raise InputError(f"{path.name}, column {items}: a list's items must be separated by spaces alone")
         return cls(query=[key], items=items, rank=rank, spaced=not rank and bool(several or once), header=header)
 
 

@@ -12,7 +12,7 @@ from stages.prepare.settings import Split
 
 MAX_VIEWS = 1000
 WINDOW_TICKS, HISTORY_TICKS = 30, 120
-MAX_WINDOWS = 6
+MAX_WINDOWS = 5
 # Users are few beside sessions, so their windows are added until rankers have about this many queries.
 ENOUGH_QUERIES = 8000
 

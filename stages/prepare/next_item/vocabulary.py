@@ -13,7 +13,7 @@ from stages.prepare.next_item.sessions import csr
 from stages.read import numbers
 from stages.read.attributes import is_code
 from stages.read.database import value_of
-from stages.read.events import slug
+from stages.read.events import slugs
 from stages.read.ids import is_placeholder
 
 MAX_CATEGORIES = 250
@@ -30,8 +30,8 @@ def _by_name(database: DuckDBPyConnection, query: str, ids: pa.Array) -> Arrays:
     """From rows of `(name, id, value)`: for each name, a value for every id's code and NaN for an unknown one."""
     rows, found = database.sql(query).to_arrow_table(), {}
     codes, names, values = find(text(rows["id"]), ids), np.array(rows["name"], str), np.array(rows["value"])
-    for name in np.unique(names):
-        found[slug(name)] = own = np.full(len(ids) + 1, np.nan, np.float32)
+    for name, slug in zip(distinct := np.unique(names), slugs(distinct), strict=True):
+        found[slug] = own = np.full(len(ids) + 1, np.nan, np.float32)
         own[codes[names == name]], own[-1] = values[names == name], np.nan
     return found
 

@@ -82,7 +82,7 @@ def parse_ranker(group: str, values: Any, key: str) -> RankerSettings:
 
 @dataclass(frozen=True)
 class FoldEnsemble:
-    """One ranker's models, one a fold, whose scores are averaged. It picks its features from slates by their `names`."""
+    """One ranker's models, one a fold, whose scores are averaged. It picks its features by their `names`."""
 
     group: str
     settings: RankerSettings

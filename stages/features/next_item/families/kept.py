@@ -11,7 +11,7 @@ from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch
 from stages.prepare.next_item.catalogue import KIND
 from stages.prepare.next_item.history import History
-from stages.read.events import slug
+from stages.read.events import slugs
 from stages.retrieve.shared.kernels import pair_products
 from stages.retrieve.shared.matrices import inverse, rows_of, scale_rows
 
@@ -65,7 +65,7 @@ def _numbers(batch: Batch, statistics: Arrays, column: str) -> Iterator[Column]:
 
 
 def _categories(batch: Batch, statistics: Arrays, column: str, categories: list[str]) -> Iterator[Column]:
-    events, name = batch.sessions, column.removeprefix("kept_")
+    events, name = batch.sessions, "event_kind" if column == KIND else column.removeprefix("kept_")
     codes = events.columns[column]
     own = _shares(events.groups.owners, codes, (len(events), len(categories)))
     yield (
@@ -86,8 +86,8 @@ def _categories(batch: Batch, statistics: Arrays, column: str, categories: list[
 
 def _kinds(batch: Batch, statistics: Arrays, kinds: list[str]) -> Iterator[Column]:
     events, shares = batch.sessions, statistics[KIND].toarray()
-    for code, kind in enumerate(kinds):
-        name, chosen = f"kind_{code}_{slug(kind)}", events.columns[KIND] == code
+    for code, (kind, slug) in enumerate(zip(kinds, slugs(kinds), strict=True)):
+        name, chosen = f"kind_{slug}", events.columns[KIND] == code
         yield Feature(f"query_{name}", f"The query's '{kind}' events", per_query=True), events.groups.sum(chosen)
         yield (
             Feature(f"item_{name}", f"The share of '{kind}' among the item's events"),
