@@ -84,6 +84,13 @@ def test_early_stopping_keeps_the_best_round_by_the_data_sets_metric(group, kind
     )
 
 
+@pytest.mark.parametrize("metric", ["mrr", "mrr@3", "hit_rate@1", "recall@2", "ndcg@3", "auc"])
+def test_catboost_can_stop_by_every_metric(metric, tmp_path):
+    for seed, path in enumerate(shards := tuple(tmp_path / f"{seed}.parquet" for seed in range(3))):
+        planted_slates(200, seed, metric, most=3).write(path)
+    assert fit("trees", "catboost", shards, rounds=300, early_stopping=3).members[0].rounds < 100
+
+
 @pytest.mark.parametrize("objective", ["pointwise", "listwise"])
 @pytest.mark.parametrize("kind", plugins.names("stages.rank.trees"))
 def test_a_handful_of_rows_gives_a_model(kind, objective, tmp_path):

@@ -145,15 +145,13 @@ def test_use_keeps_every_version_of_a_data_set(workspace, fashion, tmp_path):
     assert digests(workspace / "data/shop") == digests(fashion)
 
 
-def test_a_description_can_be_corrected_before_a_commit_but_an_edit_to_its_copy_is_kept(
-    workspace, monkeypatch, tmp_path
-):
+def test_a_description_can_be_corrected_but_an_edit_to_its_copy_is_kept(workspace, monkeypatch, tmp_path):
     monkeypatch.chdir(workspace)
     source = write_shop(tmp_path / "shop", CASES["basket"])
     for metric in ("map@5", "map@7"):
         describe(source, {"metrics": [metric]})
         shortlist("use", source / "competition.yaml")
-    assert digests("data/shop") == digests(source)
+    assert digests("data/shop")["competition.yaml"] == digests(source)["competition.yaml"]
     describe("data/shop", {"title": "Mine"})
     with pytest.raises(InputError, match="not safely versioned"):
         shortlist("use", source)

@@ -9,6 +9,7 @@ import pytest
 from helpers import digests, make_slates, place, read, rewrite, run_steps, set_params, shortlist
 
 from stages.commands.recommend import recommend_frame
+from stages.competitions.trivago import Competition
 from stages.core import plugins
 from stages.core.folders import Folders
 from stages.core.settings import param
@@ -277,6 +278,15 @@ def test_new_sessions_get_the_features_that_they_would_have_in_the_test_file(ben
     served = pd.DataFrame(slates.values.T, rows, slates.names).sort_index()
     assert served.user_item_actions.any() and served.user_clickouts.any() and served.global_clicks_last_hour.any()
     pd.testing.assert_frame_equal(served, expected[slates.names], rtol=1e-3, atol=1e-3)
+
+
+def test_a_shown_list_competition_can_be_steered_by_auc(bench, hotels, monkeypatch, capsys):
+    monkeypatch.setattr(Competition, "RULES", Competition.RULES.model_copy(update={"metrics": ["auc", "ndcg@5"]}))
+    set_params(bench, {"shown_list.use.features": ["item_in_session"], "shown_list.trees.one.early_stopping": 5})
+    final = run_steps(place(hotels, "plain").name)["final"]
+    shortlist("score", "--data", "plain")
+    assert f"final: AUC {final['auc']:.5f}, NDCG@5 {final['ndcg@5']:.5f}" in capsys.readouterr().out
+    assert 0.75 < report("shown_list", "plain").final["ensemble"] == pytest.approx(final["auc"], abs=1e-5)
 
 
 def test_a_list_is_cold_if_any_of_its_items_is_new(hotels):

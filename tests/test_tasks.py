@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import make_slates, read, rewrite, run_steps, set_params, shortlist
-from shops import CASES, DAY, EVERYTHING, ITEMS, USER_PARTS, Case, describe, hidden, shop_events, write_shop
+from shops import CASES, DAY, EVERYTHING, ITEMS, START, USER_PARTS, Case, describe, hidden, shop_events, write_shop
 
 from stages import competitions
 from stages.commands.recommend import recommend_frame
@@ -195,9 +195,9 @@ def test_parts_that_cannot_be_fed_are_off_and_nothing_pretends_to_know_time(benc
     ("days", "sessions", "period", "tick"),
     [
         (3, 100_000, None, "3 hours"),
-        (24, 60_000, None, "1 days"),
+        (24, 60_000, None, "1 day"),
         (730, 2000, None, "14 days"),
-        (730, 10**6, None, "1 days"),
+        (730, 10**6, None, "1 day"),
         (345, 16_000, 28, "4 days"),
     ],
 )
@@ -213,6 +213,14 @@ def test_windows_fit_the_log_and_can_be_set(bench, capsys):
     prepared = step.load_with_params(folder)
     assert set(prepared.windows["window1"].queries.splits) == {"train", "validation"}
     assert prepared.log.catalogue.clock.tick_days == 2
+
+
+def test_a_week_in_which_the_shop_was_nearly_closed_is_no_window():
+    events = shop_events()
+    closed = events["at"].between(START + 49 * DAY, START + 56 * DAY) & (events.shopper != "u1")
+    closed.iloc[events["at"].searchsorted(START + 50 * DAY)] = False
+    folder = write_shop("data/shop", CASES["period"], events[~closed])
+    assert list(step.load_with_params(folder).windows) == ["window1", "window3", "window4", "test"]
 
 
 def test_only_the_named_kind_of_event_answers_a_period():

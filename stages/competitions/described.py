@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
@@ -53,10 +54,8 @@ class Competition(BaseCompetition):
 
     @cached_property
     def rules(self) -> Rules:
-        own, layout = (
-            self.description,
-            SubmissionLayout(query=[self.query_column], items=self.columns.item, rank="rank"),
-        )
+        own = self.description
+        layout = SubmissionLayout(query=[self.query_column], items=self.columns.item, rank="rank")
         if own.sample:
             with connect() as database:
                 layout = self._layout_of(database, "sample")
@@ -118,8 +117,8 @@ class Competition(BaseCompetition):
 
     def _read_labels(self, database: DuckDBPyConnection) -> None:
         layout = self._layout_of(database, "labels")
-        if self.description.sample:
-            layout = layout.model_copy(update={"spaced": self.rules.submission.spaced and layout.spaced})
+        if self.description.sample and not self.rules.submission.spaced and layout.items == self.rules.submission.items:
+            layout = layout.model_copy(update={"spaced": False})
         with self._parts("labels") as parts:
             layout.read(database, "labels", parts, labels=True)
         name = parts[0].name
@@ -157,16 +156,9 @@ class Competition(BaseCompetition):
         for key in ["candidates"] if own.candidates else ["events", "items", "test_events"]:
             if (table := getattr(own, key)) and value_of(database, "SELECT count(*) FROM strangers"):
                 headers = {"item_id": getattr(table, "item", None) or self.columns.item}
+                options: dict[str, Any] = {"headers": headers, "may_be_blank": headers, "log": "events" in key}
                 with self._parts(key) as parts, redirect_stdout(None):
-                    load(
-                        database,
-                        "held",
-                        parts,
-                        {"item_id": "id"},
-                        headers=headers,
-                        may_be_blank=headers,
-                        log="events" in key,
-                    )
+                    load(database, "held", parts, {"item_id": "id"}, **options)
                 database.execute("DELETE FROM strangers WHERE item_id IN (SELECT item_id FROM held)")
         holder = "the candidate list" if own.candidates else "the data set"
         refuse(database, "SELECT query_id, item_id FROM strangers", f"{where} lists item {{}}, which {holder} lacks")

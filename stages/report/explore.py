@@ -20,6 +20,7 @@ def session_events(dataset: str) -> pd.DataFrame:
             "item": history.catalogue.ids.take(sessions.items),
             "time": pd.to_datetime(sessions.times, unit="ms"),
             "dwell": sessions.dwell,
+            "viewed": history.viewed,
             "bought": history.bought,
         }
     )

@@ -104,10 +104,10 @@ class Description(Strict):
 
 def find_files(folder: Path, key: str, pattern: str) -> list[Path]:
     """What a key's file, folder or glob stands for. Labels may be yet to come, so only they may be absent."""
-    path = folder / Path(pattern).expanduser()
-    if path.exists():
+    own = Path(pattern).expanduser()
+    if (path := folder / own).exists():
         return [path]
-    found = sorted(folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    found = sorted(folder / name for name in glob.glob(str(own), root_dir=folder, recursive=True))  # noqa: PTH207
     if not found and key != "labels":
         raise InputError(f"{FILE}: {key}: no file '{pattern}'; {nearest(path.name, names_beside(path))}")
     return found

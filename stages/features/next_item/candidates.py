@@ -11,6 +11,7 @@ from stages.core.errors import InputError
 from stages.core.lists import find, text
 from stages.core.settings import PARAMS
 from stages.features.next_item.settings import Candidates, SlateSettings
+from stages.prepare.next_item.queries import listable
 from stages.prepare.next_item.sessions import BASKET, Sessions
 from stages.retrieve.shared.kernels import top
 from stages.retrieve.shared.matrices import rows_of, scale_columns, summed, tiled, widened, with_values
@@ -22,9 +23,9 @@ _FILLING = 1e-6
 
 def passes_rules(item_ids: pa.Array, settings: SlateSettings) -> np.ndarray:
     """Which items a submission can hold, are off the block list and, if there is an allow list, on it."""
-    rules, spaces = settings.candidates, np.array(pc.match_substring_regex(item_ids, r"\s"))
+    rules = settings.candidates
     blocked, allowed = (find(item_ids, text(list(map(str, ids)))) < len(ids) for ids in (rules.block, rules.allow))
-    return ~blocked & (allowed | (not rules.allow)) & ~(spaces & settings.spaced)
+    return ~blocked & (allowed | (not rules.allow)) & listable(item_ids, spaced=settings.spaced)
 
 
 def check_rules(item_ids: pa.Array, rules: Candidates) -> None:

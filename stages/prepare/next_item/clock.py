@@ -48,4 +48,5 @@ class Clock(Strict):
         return f"{ticks * self._scale[0]:g}{self._scale[1]}".replace(".", "_")
 
     def words(self, ticks: float) -> str:
-        return f"{ticks * self._scale[0]:g} {self._scale[2]}"
+        count, unit = f"{ticks * self._scale[0]:g}", self._scale[2]
+        return f"{count} {unit.removesuffix('s') if count == '1' else unit}"

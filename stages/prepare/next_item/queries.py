@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from stages.core.errors import InputError
@@ -77,6 +78,11 @@ class Queries:
         both, groups = Sessions.concat([stored, own]), Groups.of_sizes(stored.groups.sizes + own.groups.sizes)
         rows = np.argsort(both.groups.owners % max(len(own), 1), kind="stable")
         return replace(self, sessions=both.regrouped(groups, rows, slice(len(own))))
+
+
+def listable(item_ids: pa.Array, *, spaced: bool) -> np.ndarray:
+    """Which items a submission can hold: where it separates them by spaces, those whose id has none."""
+    return ~(np.array(pc.match_substring_regex(item_ids, r"\s")) & spaced)
 
 
 def check_enough_candidates(queries: Queries, allowed: np.ndarray, repeats: bool, length: int) -> None:

@@ -23,7 +23,7 @@ from stages.prepare.next_item.history import BOUGHT, HALF_LIFE_TICKS, SESSION_ID
 from stages.prepare.next_item.likeness import allows_repeats, looks_like_answers, looks_whole
 from stages.prepare.next_item.log import Log
 from stages.prepare.next_item.past import history_of, user_events_of
-from stages.prepare.next_item.queries import USER_EVENTS, check_enough_candidates
+from stages.prepare.next_item.queries import USER_EVENTS, check_enough_candidates, listable
 from stages.prepare.next_item.sessions import Sessions
 from stages.prepare.next_item.settings import Chosen, Settings, choose
 from stages.prepare.next_item.vocabulary import make_catalogue
@@ -62,14 +62,11 @@ class Prepared:
     def notes(self) -> Iterator[str]:
         clock, chosen = self.log.catalogue.clock, self.facts.chosen
         yield f"A tick is {clock.words(1)}, so a half-life of `auto` is {clock.words(HALF_LIFE_TICKS)}."
-        yield "Under next_item.prepare: " + ", ".join(
-            f"{key} {value}".lower() for key, value in chosen.items() if value is not None
-        )
-        if self.log.listed.any():
-            kind = (
-                "its own answers, since the list looks like the test's" if self.mirror else "the same list as the test"
-            )
-            yield f"The candidate list has {self.log.listed.sum():,} items. Validation chooses among {kind}."
+        values = (f"{key} {value}".lower() for key, value in chosen.items() if value is not None)
+        yield f"Under next_item.prepare: {', '.join(values)}"
+        if size := self.log.listed.sum():
+            among = "its own answers, as the test seems to" if self.mirror else "the same list as the test"
+            yield f"The candidate list has {size:,} items. Validation chooses among {among}."
         yield f"Lists have {self.facts.list_length} items, and {self.facts.metric} steers."
 
 
@@ -89,10 +86,8 @@ def load(folder: Path, settings: Settings, list_length: int, *, new: bool = Fals
     chosen = choose(settings, log, task, cut_sessions=rules.cuts_test_sessions and looks_whole(log, test))
     windows = cut_windows(log, task, chosen, shared=shared)
     windows[TEST] = Window(np.ones(len(log.cut), bool), test, log.listed)
-    values = chosen.model_dump(include={*_PRINTED}) | {
-        "windows": len(windows) - 1,
-        "tick_days": catalogue.clock.tick_days,
-    }
+    values = chosen.model_dump(include={*_PRINTED})
+    values |= {"windows": len(windows) - 1, "tick_days": catalogue.clock.tick_days}
     known = {"list_length": rules.length(list_length), "has": catalogue.has(), "chosen": values}
     known |= {"candidate_list": bool(log.listed.any())}
     facts = competitions.facts_of(competition, len(log.ids)).model_copy(update=known)
@@ -111,7 +106,13 @@ def check(folder: Path, params: Mapping[str, Any], labels: pa.Array, *, new: boo
     catalogue, (*_, oldest, _) = prepared.log.catalogue, prepared.windows
     prepared.history(oldest)
     test = prepared.windows[TEST].queries.knowing(prepared.user_events(TEST), catalogue)
-    check_enough_candidates(test, prepared.history(TEST)[0].allowed, catalogue.repeats, prepared.facts.list_length or 0)
+    fits = listable(catalogue.ids, spaced=prepared.rules.submission.spaced)
+    if not fits.all():
+        example = catalogue.ids[np.argmin(fits)]
+        print(f"{(~fits).sum():,} items, such as '{example}', are never listed: the sample separates items by spaces.")
+    check_enough_candidates(
+        test, prepared.history(TEST)[0].allowed & fits, catalogue.repeats, prepared.facts.list_length or 0
+    )
     if new:
         check_labels(labels, catalogue.ids)
 

@@ -8,6 +8,7 @@ import numpy as np
 from stages.competitions.shared.rules import Task
 from stages.core.groups import Groups
 from stages.prepare.next_item.log import NO_CUT, Cuts, Log
+from stages.prepare.next_item.past import MIN_HISTORY
 from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
 from stages.prepare.next_item.settings import Chosen
@@ -72,7 +73,11 @@ def cut_windows(log: Log, task: Task, settings: Chosen, *, shared: bool) -> dict
         cuts, past = next(found, (log.cuts.take(np.arange(0)), log.is_answer))
         if number < 1 or training >= settings.max_training_queries:
             continue
-        require(len(cuts), MIN_QUERIES, f"{task.query}s with an answer in window {number}", SECTION)
+        sessions = log.sessions.baskets if task.has_baskets else log.sessions.groups
+        if number > 1 and (len(cuts) < MIN_QUERIES or np.count_nonzero(sessions.sum(past)) < MIN_HISTORY):
+            print(f"Window {number} is left out, since it has too few queries or too little history.")
+            continue
+        require(len(cuts), MIN_QUERIES, f"{task.query}s with an answer in the latest window", SECTION)
         answered = np.bincount(log.answers(cuts)[1], minlength=len(log.catalogue)) > 0
         share = settings.validation_share if number == 1 else 0
         cuts, splits = _split(cuts, settings, share, settings.max_training_queries - training)
