@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import digests, read, rewrite, run_steps, set_params, shortlist
@@ -130,6 +131,21 @@ def test_archives_parts_other_folders_and_encodings_give_the_same_data(shop, cle
         )
     with pytest.raises(InputError, match="outside its archive"):
         taken_in(shutil.make_archive("reaching", "zip", shop), "reaching")
+
+
+def test_kept_values_however_written_and_a_remark_in_the_labels(shop, clean, capsys):
+    def respell(rows):
+        return rows.assign(
+            price="€" + rows.price.str.replace(".", ","),
+            channel=rows.channel.where(rows.index % 2 > 0, rows.channel.str.upper()),
+        )
+
+    rewrite(shop / "train.csv", respell)
+    rewrite(shop / "solution.csv", lambda rows: rows.assign(remark="checked"))
+    assert everything_read(shop) == everything_read(clean)
+    rewrite(shop / "train.csv", lambda rows: rows.assign(price=["inf", *rows.price[1:]]))
+    assert np.isnan(step.load_with_params(shop).log.sessions.columns["kept_price"]).sum() == 1
+    assert "without 1 other values such as 'inf'" in capsys.readouterr().out
 
 
 def test_columns_can_be_declared_numbers_or_categories(shop):

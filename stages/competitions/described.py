@@ -1,6 +1,6 @@
 """Any competition that a `competition.yaml` describes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from pathlib import Path
@@ -48,9 +48,9 @@ class Competition(BaseCompetition):
         finally:
             remove(scratch)
 
-    def _layout_of(self, database: DuckDBPyConnection, key: str) -> SubmissionLayout:
+    def _layout_of(self, database: DuckDBPyConnection, key: str, like: Collection[str] = ()) -> SubmissionLayout:
         with self._parts(key) as parts, redirect_stdout(None):
-            return SubmissionLayout.of_file(database, parts[0], self.query_column, self.columns.item)
+            return SubmissionLayout.of_file(database, parts[0], self.query_column, self.columns.item, like)
 
     @cached_property
     def rules(self) -> Rules:
@@ -116,8 +116,9 @@ class Competition(BaseCompetition):
             database.from_arrow(own.table("queries").to_arrow_table()).to_table("expected")
 
     def _read_labels(self, database: DuckDBPyConnection) -> None:
-        layout = self._layout_of(database, "labels")
-        if self.description.sample and not self.rules.submission.spaced and layout.items == self.rules.submission.items:
+        submission = self.rules.submission
+        layout = self._layout_of(database, "labels", [*submission.query, submission.items])
+        if self.description.sample and not submission.spaced and layout.items == submission.items:
             layout = layout.model_copy(update={"spaced": False})
         with self._parts("labels") as parts:
             layout.read(database, "labels", parts, labels=True)

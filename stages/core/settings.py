@@ -128,7 +128,7 @@ def parse(kind: type[S], values: Any, key: str, file: Path = PARAMS) -> S:
 def read_yaml(path: Path) -> dict[str, Any]:
     """A file of settings, read as DVC reads it."""
     try:
-        values = YAML(typ="safe").load(path.read_bytes())
+        values = YAML(typ="safe").load(path)
     except YAMLError as error:
         raise InputError(f"{path.name}: {' '.join(str(error).split())[:300]}") from None
     if not isinstance(values, dict):

@@ -110,8 +110,7 @@ def read_attributes(
     )
     print(f"{file}: read {', '.join(_add_column(database, noun, *column, file, how) for column in names.items())}")
     # Labels that people typed vary in case and spacing; ids mean what they say.
-    tidy = r"lower(nfc_normalize(trim(regexp_replace(value, '\s+', ' ', 'g'))))"
-    database.execute(f"UPDATE {table} SET value = {tidy} WHERE NOT suffix(name, 'id')")
+    database.execute(f"UPDATE {table} SET value = {ids.as_label('value')} WHERE NOT suffix(name, 'id')")
     common = f"SELECT name, value FROM {table} WHERE value != '' GROUP BY ALL ORDER BY count(*) DESC, 1, 2"
     rare = f"attributes that are empty or not among the {MAX_ATTRIBUTES:,} most common"
     leave_out(database, table, f"(name, value) NOT IN ({common} LIMIT {MAX_ATTRIBUTES})", file, rare)

@@ -20,6 +20,11 @@ def without_zeros(cell: str) -> str:
     return rf"regexp_replace({cell}, '^(-?\d+)[.,](00?|0{{4,}})$', '\1')"
 
 
+def as_label(cell: str) -> str:
+    """SQL for a category's value without what people and their tools vary: case, spacing and a `.0`."""
+    return rf"lower(nfc_normalize(trim(regexp_replace({without_zeros(f'{cell}::VARCHAR')}, '\s+', ' ', 'g'))))"
+
+
 def expression(cell: str) -> str:
     """SQL for the id in `cell`; NULL if a spreadsheet has cut its digits, or it runs over several lines."""
     return rf"""CASE WHEN contains({cell}, chr(10)) THEN NULL

@@ -23,4 +23,6 @@ def expression(database: duckdb.DuckDBPyConnection, table: str, cell: str, where
     ).fetchall()
     if with_point == with_comma and unclear:
         raise InputError(f"{where}: {unclear!r} may have a decimal or a thousands comma; write numbers as 1234.5")
-    return comma if with_comma > with_point else point
+    number = comma if with_comma > with_point else point
+    # Features are float32, and XGBoost refuses infinity.
+    return f"if(abs({number}) < 1e30, {number}, NULL)"

@@ -72,9 +72,16 @@ class SubmissionLayout(Strict):
         database.execute(f"CREATE OR REPLACE TABLE {table} AS {rows}; DROP TABLE lines")
 
     @classmethod
-    def of_file(cls, database: DuckDBPyConnection, path: Path, query: str, item: str) -> "SubmissionLayout":
-        """That of a sample submission or of labels. `query` and `item` are the events' names for those columns."""
+    def of_file(
+        cls, database: DuckDBPyConnection, path: Path, query: str, item: str, like: Collection[str] = ()
+    ) -> "SubmissionLayout":
+        """That of a sample submission or of labels. `query` and `item` are the events' names for those columns.
+
+        In a file that has all the columns of `like`, others are ignored.
+        """
         header = [name for name in written_header(database, path, [query]) if plain(name) != plain(USAGE)]
+        if like and {*map(plain, like)} <= {*map(plain, header)}:
+            header = [name for name in header if plain(name) in map(plain, like)]
         if not 2 <= len(header) <= 3:
             raise InputError(
                 f"{path.name}: has the columns {', '.join(header[:8])}; it needs one for the query, one for the "

@@ -12,6 +12,7 @@ from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import BASKET, Sessions
 from stages.prepare.next_item.vocabulary import read_numbers
 from stages.read.events import by_lot, recency
+from stages.read.ids import as_label
 
 
 def _kept_values(
@@ -29,7 +30,7 @@ def _encode(
 ) -> tuple[Sessions, pa.Array, pa.Table]:
     """The sequences with these `ids`, the ids of their item codes, and each event's `user` and any `more` columns."""
     kept = catalogue.traits.columns
-    cells = "".join(f", {'' if own is None else 'lower'}({name}::VARCHAR) AS {name}" for name, own in kept.items())
+    cells = "".join(f", {name if own is None else as_label(name)}::VARCHAR AS {name}" for name, own in kept.items())
     database.register("numbered", pa.table({"sequence_id": ids, "number": np.arange(len(ids))}))
     rows = database.sql(
         f"""SELECT number, item_id, date, moment::INT AS moment, user_id{cells}{more}

@@ -14,7 +14,7 @@ from stages.read import numbers
 from stages.read.attributes import is_code
 from stages.read.database import value_of
 from stages.read.events import slugs
-from stages.read.ids import is_placeholder
+from stages.read.ids import as_label, is_placeholder
 
 MAX_CATEGORIES = 250
 MAX_KINDS = 8
@@ -56,16 +56,22 @@ def read_numbers(database: DuckDBPyConnection, table: str, column: str) -> pa.Ta
 
 def _columns(database: DuckDBPyConnection, all_answer: bool) -> dict[str, list[str] | None]:
     def commonest(column: str, count: int, where: str = "true") -> list[str]:
-        rows = f"""SELECT lower({column}::VARCHAR) AS text FROM events WHERE {where} AND NOT {is_placeholder("text")}
+        rows = f"""SELECT {as_label(column)} AS text FROM events
+            WHERE {where} AND NOT {is_placeholder("text")}
             GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {count}"""
         return [value for (value,) in database.execute(rows).fetchall()]
 
     kinds = commonest("event", MAX_KINDS, f"({all_answer} OR NOT is_answer)")
     found: dict[str, list[str] | None] = {KIND: kinds} if len(kinds) > 1 else {}
     for column in (name for name in database.table("events").columns if name.startswith("kept_")):
-        parsed = read_numbers(database, "events", column)["number"]
-        is_number = 2 * parsed.null_count < len(parsed) and not is_code(column)
-        found[column] = None if is_number else commonest(column, MAX_CATEGORIES)
+        parsed = read_numbers(database, "events", column)
+        others = parsed["text"].filter(parsed["number"].is_null())
+        if 2 * len(others) < len(parsed) and not is_code(column):
+            found[column], how = None, "numbers"
+            how += f", without {len(others):,} other values such as {min(others.to_pylist())[:20]!r}" if others else ""
+        else:
+            found[column], how = commonest(column, MAX_CATEGORIES), "categories"
+        print(f"The kept column {column.removeprefix('kept_')} is read as {how}.")
     return found
 
 
