@@ -51,17 +51,24 @@ def _numbers(batch: Batch, statistics: Arrays, column: str) -> Iterator[Column]:
     on_item = ratio(batch.own(events, np.nan_to_num(values)), batch.own(events, ~np.isnan(values)))
     recent = batch.of_item(statistics[f"recent.{column}"], np.nan)
     yield Feature(f"item_mean_{name}", f"The mean log {name} of the item's events"), usual
-    yield Feature(f"item_change_in_{name}", "The same for its recent events, less that mean"), recent - usual
+    yield (
+        Feature(f"item_change_in_{name}", f"The mean log {name} of its recent events less that of all"),
+        recent - usual,
+    )
     yield Feature(f"query_mean_{name}", f"The mean log {name} of the query's events", per_query=True), own_mean
-    yield Feature(f"item_over_query_{name}", "The item's mean less the query's"), usual - batch.groups.spread(own_mean)
+    yield (
+        Feature(f"item_over_query_{name}", f"The item's mean log {name} less the query's"),
+        usual - batch.groups.spread(own_mean),
+    )
     if batch.catalogue.repeats:
         yield (
-            Feature(
-                f"own_over_query_{name}", "The mean of the query's own events on the item, less that of all its events"
-            ),
+            Feature(f"own_over_query_{name}", f"The query's mean log {name} on the item less that on all items"),
             on_item - batch.groups.spread(own_mean),
         )
-        yield Feature(f"own_over_item_{name}", "The same, less the item's mean"), on_item - usual
+        yield (
+            Feature(f"own_over_item_{name}", f"The query's mean log {name} on the item less everyone's"),
+            on_item - usual,
+        )
 
 
 def _categories(batch: Batch, statistics: Arrays, column: str, categories: list[str]) -> Iterator[Column]:

@@ -71,22 +71,25 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     rate = batch.of_item(statistics["baskets"], np.nan)
     yield Feature("own_baskets", "The user's baskets that held the item"), count
     yield (
-        Feature("own_basket_share", "Those as a share of all the user's baskets"),
+        Feature("own_basket_share", "The share of the user's baskets that held the item"),
         ratio(count, spread(events.basket_counts)),
     )
-    yield Feature("own_share_since_first", "Those as a share of the baskets since the first of them"), count / first
-    yield Feature("baskets_since_own", "Baskets since the last of them; the latest is 1"), last
+    yield (
+        Feature("own_share_since_first", "The share that held it, of the user's baskets since the first that did"),
+        count / first,
+    )
+    yield Feature("baskets_since_own", "How many of the user's baskets ago it was last taken; the latest is 1"), last
     for half_life in BASKET_HALF_LIVES:
         weights = 0.5 ** ((places - 1) / half_life)
         total = (1 - 0.5 ** (events.basket_counts / half_life)) / (1 - 0.5 ** (1 / half_life))
-        meaning = f"Their share of the user's baskets, with a half-life of {half_life} baskets"
+        meaning = f"The share of the user's baskets that held it, halving every {half_life} back"
         yield Feature(f"own_share_{half_life}_baskets", meaning), ratio(of_rows(groups.sum(weights), 0), spread(total))
     yield (
         Feature("repurchase_rate", "The share of the item's buyers who took it again"),
         batch.of_item(statistics["buyers"], np.nan),
     )
     yield Feature("repurchase_per_basket", "The share of its buyers' later baskets that held it"), rate
-    meaning = "The user's own rate of taking it again, smoothed towards that share"
+    meaning = "The user's own rate of taking it again, smoothed towards all its buyers'"
     yield Feature("own_repurchase_rate", meaning), (count - 1 + 4 * rate) / (first - 1 + 4)
     if not clock.tick_days:
         return
@@ -96,7 +99,7 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     yield Feature("days_since_own", "Days since the user last took the item"), since
     yield Feature("days_since_first_own", "Days since the user first took it"), began
     yield Feature("own_mean_wait", "The mean days between the user's purchases of it"), wait
-    yield Feature("overdue", "The days since the last purchase over that wait"), ratio(since, wait)
+    yield Feature("overdue", "The days since the last purchase over the user's mean wait for it"), ratio(since, wait)
     yield (
         Feature("overdue_for_item", "The days since the last purchase over all its buyers' mean wait"),
         ratio(since, usual_wait),

@@ -51,9 +51,12 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         np.where(events.places == 1, np.append(statistics["lateness"], np.nan)[events.codes], np.nan)
     )
     yield Feature("lateness", "How late in its users' baskets the item comes, from 0 to 1"), lateness
-    yield Feature("last_basket_lateness", "The mean of that over the user's latest basket", per_query=True), latest
     yield (
-        Feature("lateness_over_last_basket", "The item's lateness less that mean"),
+        Feature("last_basket_lateness", "The mean lateness of the items in the user's latest basket", per_query=True),
+        latest,
+    )
+    yield (
+        Feature("lateness_over_last_basket", "The item's lateness less that of the user's latest basket"),
         lateness - batch.groups.spread(latest),
     )
     yield (
@@ -66,15 +69,21 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     )
     if not batch.catalogue.traits.all_answer:
         last = batch.of_item(statistics["answers"])
-        yield Feature("last_basket_rate", "The same within users' last baskets"), last
-        yield Feature("last_basket_lift", "That rate over the one in all baskets"), (last + 0.3) / (every + 0.3)
+        yield Feature("last_basket_rate", "Its events per 1,000 of users' last baskets"), last
+        yield (
+            Feature("last_basket_lift", "Its rate in users' last baskets over that in all"),
+            (last + 0.3) / (every + 0.3),
+        )
     if not clock.tick_days:
         return
     rates = [batch.of_item(statistics[f"rate_{ticks}"]) for ticks in HALF_LIVES]
     for ticks, rate, longer in zip(HALF_LIVES, rates, [*rates[1:], every], strict=True):
         label, period = clock.label(ticks), clock.words(ticks)
         yield Feature(f"basket_rate_{label}", f"Its events per 1,000 baskets, with a half-life of {period}"), rate
-        yield Feature(f"basket_trend_{label}", "That rate over the next longer one"), (rate + 1) / (longer + 1)
+        yield (
+            Feature(f"basket_trend_{label}", f"Its basket rate of {period} over the next longer one"),
+            (rate + 1) / (longer + 1),
+        )
     for key in ("last", "first"):
         meaning = f"The age of the {key} basket that held it, up to {clock.words(LONG_AGO)}"
         yield (

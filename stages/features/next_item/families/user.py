@@ -45,8 +45,8 @@ def _habits(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     groups, baskets = events.groups, events.basket_counts
     distinct = np.diff(events.matrix(width=int(events.items.max(initial=0)) + 1).indptr)
     yield Habit("user_baskets", "The user's earlier baskets"), baskets
-    yield Habit("user_basket_size", "Their mean number of events"), ratio(groups.sizes, baskets)
-    yield Habit("user_items", "The different items in them"), distinct
+    yield Habit("user_basket_size", "The mean number of events in the user's baskets"), ratio(groups.sizes, baskets)
+    yield Habit("user_items", "The different items that the user took"), distinct
     yield (
         Habit("user_repeat_share", "The share of the user's events on an item that they had before"),
         1 - ratio(distinct, groups.sizes),
@@ -71,7 +71,7 @@ def _taste(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         ratio(batch.overlap(shares), batch.attribute_counts),
     )
     yield (
-        Feature("rare_taste", "The same, with rare attributes weighted up"),
+        Feature("rare_taste", "The user's taste for the item's attributes, with rare ones weighted up"),
         ratio(batch.overlap(lifts), batch.attribute_counts),
     )
 
