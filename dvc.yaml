@@ -204,7 +204,7 @@ stages:
     metrics:
       - metrics/${item.data}.json: {cache: false}
     plots:
-      - metrics/${item.data}.csv: {cache: false, template: stages/score/curves.json, x: n, y: metric}
+      - metrics/${item.data}.csv: {cache: false, template: stages/score/curves.json, x: n, y: mrr}
 
   report: &report
     matrix: *next_item
