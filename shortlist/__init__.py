@@ -55,7 +55,7 @@ def enter_workspace() -> None:
 def recommend(
     sessions: "str | Path | pd.DataFrame", name: str | None = None, workspace: str | Path = "."
 ) -> "pd.DataFrame":
-    """Rank new sessions or shown lists with the models of data set `name`, in the format of its submission."""
+    """Rank new sessions, users or shown lists with the models of data set `name`, laid out like its submission."""
     source = Path(sessions).resolve() if isinstance(sessions, str | Path) else sessions
     with chdir(_workspace(workspace)):
         from stages.commands.recommend import recommend_frame

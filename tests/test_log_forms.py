@@ -13,7 +13,7 @@ from test_own_log import converted, shop_log
 
 from stages.commands.recommend import recommend_frame
 from stages.core.errors import InputError
-from stages.intake.own_log import Log, convert
+from stages.intake.own_log import LogOptions, convert
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
 from stages.prepare.next_item.settings import Settings
@@ -204,7 +204,7 @@ def test_without_a_header_columns_go_by_number(views):
         converted("named", "log.dat", **LAST)
     pd.DataFrame({"product": views.sku.unique(), "colour": "red"}).to_csv("items.csv", index=False)
     (folder := Path("data/numbered")).mkdir()
-    convert(Log(Path("log.dat"), session="1", item="2", time="3", items=Path("items.csv"), holdout=0), folder)
+    convert(LogOptions(Path("log.dat"), session="1", item="2", time="3", items=Path("items.csv"), holdout=0), folder)
     assert sequences(folder) == views.groupby("Visit").sku.agg(list).to_dict()
     assert set(read(folder / "item_features.csv").item_id) == set(views.sku)
 

@@ -13,7 +13,7 @@ from test_reading import FORMS
 
 from stages.commands.recommend import recommend_frame
 from stages.core.errors import InputError
-from stages.intake.own_log import Log, convert
+from stages.intake.own_log import LogOptions, convert
 from stages.report.step import report
 
 COLUMNS = ("--session", "Visit", "--item", "sku", "--time", "at")
@@ -38,7 +38,7 @@ def shop_log(repeats, sessions=2000):
 def converted(name, path, **options):
     (folder := Path("data", name)).mkdir(parents=True)
     convert(
-        Log(
+        LogOptions(
             Path(path),
             item="sku",
             time="at",

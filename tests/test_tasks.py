@@ -121,6 +121,23 @@ def test_without_a_test_the_latest_part_is_held_out(name):
     assert list(read("submissions/held/submission.csv")) == [case.key, "sku", "rank"]
 
 
+def test_test_events_alone_name_the_queries_and_candidates_bound_the_lists():
+    case = Case({"query": "user", "answer": "last", "event": "buy"}, EVERYTHING)
+    folder = write_shop("data/shop", case, candidates={"file": "allowed.csv"})
+    describe(folder, {"sample": None})
+    read(folder / "items.csv").head(60).to_csv(folder / "allowed.csv", index=False)
+    assert run_steps("shop")["final"]["recall@10"] > 0.25
+    submitted = read("submissions/shop/submission.csv")
+    assert set(submitted.shopper) == set(read(folder / "test.csv").shopper) and submitted.sku.max() < "0060"
+
+
+def test_with_no_holdout_everything_trains_and_the_models_recommend():
+    folder = write_shop("data/shop", CASES["next"])
+    describe(folder, dict.fromkeys(["sample", "labels", "test_events"]) | {"holdout": 0})
+    assert "final" not in run_steps("shop") and read("submissions/shop/submission.csv").empty
+    assert len(recommend_frame(pd.DataFrame({"visit": 1, "sku": ["0001", "0002"]}), "shop")) == 10
+
+
 def test_learning_from_the_test_is_off_unless_set_and_validation_mirrors_it():
     folder, sizes = write_shop("data/shop", CASES["last"]), {}
     rewrite(folder / "test.csv", lambda rows: rows.assign(sku=["only here", *rows.sku[1:]]))

@@ -29,7 +29,7 @@ Selection = tuple[str, Rules]
 
 
 def _log_options(arguments: Namespace) -> dict[str, Any]:
-    given = {field.name: getattr(arguments, field.name, None) for field in fields(own_log.Log)}
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(own_log.LogOptions)}
     return {name: value for name, value in given.items() if value is not None and name != "encoding"}
 
 
@@ -39,7 +39,7 @@ def _fill(arguments: Namespace, folder: Path) -> None:
     elif not ({"item", "time"} <= {*options} and {"session", "user"} & {*options}):
         raise InputError("a log of your own needs --session, --item and --time; --user may stand for --session")
     else:
-        own_log.convert(own_log.Log(arguments.source, encoding=arguments.encoding, **options), folder)
+        own_log.convert(own_log.LogOptions(arguments.source, encoding=arguments.encoding, **options), folder)
 
 
 def _selecting(name: str, rules: Rules) -> dict[str, Any]:

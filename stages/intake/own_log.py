@@ -23,7 +23,7 @@ from stages.read.sources import parts_of
 
 
 @dataclass(frozen=True)
-class Log:
+class LogOptions:
     """The options of `shortlist use`."""
 
     path: Path
@@ -55,7 +55,7 @@ class Log:
         return parse(EventColumns, named | {"missing": list(self.missing)}, "", Path("shortlist use"))
 
 
-def _find_answers(database: DuckDBPyConnection, log: Log) -> None:
+def _find_answers(database: DuckDBPyConnection, log: LogOptions) -> None:
     """Make `events`: those that a query may see and, with `is_answer`, the one that it must predict.
 
     The answer is drawn by lot from its moment, and the rest of that moment is hidden. Only where nothing precedes it,
@@ -91,7 +91,7 @@ def _find_answers(database: DuckDBPyConnection, log: Log) -> None:
         )
 
 
-def _split(database: DuckDBPyConnection, log: Log) -> None:
+def _split(database: DuckDBPyConnection, log: LogOptions) -> None:
     """Make `placed`: each event with its session's file."""
     find_latest(database, log.holdout)
     database.execute(
@@ -115,7 +115,7 @@ def _write_sessions(database: DuckDBPyConnection, target: Path) -> None:
             write_csv(database.sql(rows), target / f"{file}_{kind}.csv")
 
 
-def _write_items(database: DuckDBPyConnection, parts: list[Path], log: Log, target: Path) -> None:
+def _write_items(database: DuckDBPyConnection, parts: list[Path], log: LogOptions, target: Path) -> None:
     if log.item.isdecimal():
         first = header_names(database, parts[0], [])[0]
         if database.execute("FROM placed WHERE lower(item_id) = ? LIMIT 1", [first]).fetchall():
@@ -127,7 +127,7 @@ def _write_items(database: DuckDBPyConnection, parts: list[Path], log: Log, targ
         write_csv(database.sql("FROM item_numbers ORDER BY ALL"), target / own_log.NUMBERS)
 
 
-def convert(log: Log, target: Path) -> None:
+def convert(log: LogOptions, target: Path) -> None:
     """Without sessions, each user's events are one."""
     with connect() as database, TemporaryDirectory(".partial", ".", target.parent) as scratch:
         parts = parts_of([log.path], Path(scratch, "log"), log.encoding, log.items)

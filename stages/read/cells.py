@@ -25,7 +25,7 @@ _CAUSES = {
     "unicode": "is not UTF-8 text; save it as that, or give 'use' or 'recommend' its --encoding, such as cp1252",
     "line size": f"cannot be read; it must have lines under {MAX_LINE_BYTES:,} bytes",
 }
-Rows = list[tuple[str | None, ...]]
+TextRows = list[tuple[str | None, ...]]
 
 
 def plain(name: str) -> str:
@@ -115,7 +115,7 @@ def stage(
     *,
     timed: bool = False,
     whole: bool = True,
-) -> Rows:
+) -> TextRows:
     """Make `cells`, of the `whole` file or only its start; return the first rows. Events are `timed`."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")

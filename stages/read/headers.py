@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from stages.core.errors import InputError, nearest
-from stages.read.cells import Rows, plain, stage
+from stages.read.cells import TextRows, plain, stage
 
 NO_HEADER = -1
 _NO_NAME = ("", "unnamed:_0")
@@ -17,7 +17,7 @@ def _holds_a_time(row: list[str]) -> bool:
     return any(re.search(r"\d{9}|\d[/.:_]\d\d?[/.:_]\d", cell) for cell in row)
 
 
-def find_header(path: Path, rows: Rows, wanted: Collection[str]) -> tuple[int, list[str]]:
+def find_header(path: Path, rows: TextRows, wanted: Collection[str]) -> tuple[int, list[str]]:
     """The number and the names of the first row that names the most `wanted` columns.
 
     Where all of those are numbers and the first row is an event, the columns are called 1, 2, 3...

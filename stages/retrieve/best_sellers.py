@@ -12,7 +12,7 @@ NEEDS = ("users",)
 
 
 class Settings(RetrieverSettings):
-    """Without times, users have no order that could date their baskets, and only the answers count."""
+    """Only events that were answers count. Without times nothing decays."""
 
     half_life_ticks: Positive = 3.0
     max_items: Count = 1000

@@ -41,7 +41,7 @@ class NextItemUse(Use):
     blends: list[Name]
 
 
-class Task(Strict):
+class Section(Strict):
     use: Use
     refit: bool
     trees: dict[Name, Any]
@@ -49,11 +49,11 @@ class Task(Strict):
     ensemble: ensemble.Settings
 
 
-class ShownList(Task):
+class ShownList(Section):
     prepare: split.Settings
 
 
-class NextItem(Task):
+class NextItem(Section):
     use: NextItemUse
     list_length: ListLength
     prepare: next_item.Settings
@@ -94,7 +94,7 @@ def _check_retrieval(task: NextItem) -> list[str]:
     return [*names, *task.use.blends]
 
 
-def _check_task(name: str, task: Task) -> None:
+def _check_task(name: str, task: Section) -> None:
     rankers = [*task.use.trees, *task.use.networks, *task.use.stacked]
     for family in task.use.features:
         plugins.load(f"stages.features.{name}.families", family, f"{name}.use.features")

@@ -15,7 +15,7 @@ from stages.core.groups import Groups
 from stages.core.metrics import CUTOFFS, Hits, Metric
 
 ENSEMBLE = "ensemble"
-SPLITS = ("validation", "leaderboard", "final")
+SCORED_SPLITS = ("validation", "leaderboard", "final")
 NOT_MODELS = ("split", "query_id", "answer", "slate_size", "in_slate")
 
 
@@ -45,7 +45,11 @@ class Ranks:
         return [name for name in self.rows.columns if name not in NOT_MODELS]
 
     def splits(self) -> dict[str, "Ranks"]:
-        return {split: replace(self, rows=rows) for split in SPLITS if len(rows := self.rows[self.rows.split == split])}
+        return {
+            split: replace(self, rows=rows)
+            for split in SCORED_SPLITS
+            if len(rows := self.rows[self.rows.split == split])
+        }
 
     @cached_property
     def answers(self) -> Groups:

@@ -16,7 +16,7 @@ from stages.core.lists import Lists, find, text
 from stages.core.metrics import Metric
 from stages.core.parallel import in_threads
 from stages.core.settings import rankers_in_use
-from stages.score.ranks import ENSEMBLE, SPLITS, Ranks
+from stages.score.ranks import ENSEMBLE, SCORED_SPLITS, Ranks
 
 METRICS = Path("metrics")
 
@@ -91,4 +91,4 @@ def score(task: str, dataset: str) -> dict[str, Any]:
 def headline(metrics: dict[str, Any]) -> dict[str, dict[str, float]]:
     """Each model's first metric by split."""
     models, first = metrics["models"] | {ENSEMBLE: metrics}, next(iter(metrics["validation"]))
-    return {name: {split: own[split][first] for split in SPLITS if split in own} for name, own in models.items()}
+    return {name: {split: own[split][first] for split in SCORED_SPLITS if split in own} for name, own in models.items()}

@@ -23,19 +23,19 @@ class File(Strict):
     file: Text
 
 
-class Events(EventColumns, File):
+class EventsFile(EventColumns, File):
     pass
 
 
-class Items(AttributeColumns, File):
+class ItemsFile(AttributeColumns, File):
     item: Text | None = None
 
 
-class Users(AttributeColumns, File):
+class UsersFile(AttributeColumns, File):
     user: Text | None = None
 
 
-class Candidates(File):
+class CandidatesFile(File):
     item: Text | None = None
 
 
@@ -43,12 +43,12 @@ class Description(Strict):
     """docs/competitions.md explains each key."""
 
     title: Text = "competition"
-    events: Events
+    events: EventsFile
     test_events: File | None = None
     learn_from_test: bool = False
-    items: Items | None = None
-    users: Users | None = None
-    candidates: Candidates | None = None
+    items: ItemsFile | None = None
+    users: UsersFile | None = None
+    candidates: CandidatesFile | None = None
     task: Task
     metrics: Metrics
     sample: Text | None = None
