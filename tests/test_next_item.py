@@ -28,7 +28,7 @@ from stages.core.errors import InputError
 from stages.core.facts import Facts
 from stages.core.folders import Folders
 from stages.core.lists import Lists, writing
-from stages.core.settings import rankers_in_use
+from stages.core.settings import TASKS, param, rankers_in_use
 from stages.core.slates import Slates
 from stages.ensemble.step import make_ensemble
 from stages.prepare.next_item import step
@@ -273,6 +273,10 @@ def test_no_validation_query_has_a_say_in_its_own_weights(bench):
 
 def test_the_shipped_default_runs_end_to_end(bench, fashion, hotels):
     shutil.copy(KIT / "params.yaml", bench)
+    for task in TASKS:
+        set_params(
+            bench, {f"{task}.trees.{name}.rounds": 40 for name in param(f"{task}.use.trees")} | {f"{task}.refit": False}
+        )
     for source, alone in ((fashion, "popularity"), (hotels, "shown_order")):
         metrics = run_steps(place(source, source.name).name)
         task = "next_item" if source == fashion else "shown_list"

@@ -6,6 +6,7 @@ import io
 import shutil
 import tarfile
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -79,13 +80,16 @@ def everything_read(folder):
     ]
 
 
+read_once = cache(everything_read)
+
+
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("data", ["fashion", "hotels"])
 def test_every_file_saved_another_way_reads_the_same(bench, request, data, form):
     clean = request.getfixturevalue(data)
     for path in place(clean, "saved").glob("*.csv"):
         path.write_text(FORMS[form](read(path)), newline="")
-    assert everything_read(Path("data/saved")) == everything_read(clean)
+    assert everything_read(Path("data/saved")) == read_once(clean)
 
 
 @pytest.mark.parametrize("data", ["fashion", "hotels"])
@@ -93,7 +97,7 @@ def test_logs_exported_twice_read_as_once(bench, request, data):
     clean = request.getfixturevalue(data)
     for path in place(clean, "twice").glob("t*.csv"):
         rewrite(path, lambda rows: pd.concat([rows, rows]))
-    assert everything_read(Path("data/twice")) == everything_read(clean)
+    assert everything_read(Path("data/twice")) == read_once(clean)
 
 
 def column(tmp_path, kind, *values):

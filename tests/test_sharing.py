@@ -36,28 +36,24 @@ def remote():
     server.stop()
 
 
-def test_a_teammate_pulls_and_has_nothing_to_rerun(workspace, remote, fashion, tmp_path):
+def test_a_teammate_pulls_and_has_nothing_to_rerun(workspace, remote, tmp_path):
     lines, variables = remote
     for line in lines:
         run(workspace, "dvc", "remote", *line)
-    set_params(workspace, {"next_item.use.trees": ["one"]})
-    run(workspace, "shortlist", "use", fashion)
-    run(workspace, "dvc", "repro", **variables)
     commit(workspace)
     run(workspace, "dvc", "push", **variables)
     run(tmp_path, "git", "clone", workspace, clone := tmp_path / "clone")
 
     run(clone, "dvc", "pull", "submit", **variables)
     assert (
-        digests(clone / "submissions/fashion") == digests(workspace / "submissions/fashion")
-        and not (clone / "work").exists()
+        digests(clone / "submissions/demo") == digests(workspace / "submissions/demo") and not (clone / "work").exists()
     )
-    run(clone, "shortlist", "recommend", fashion / "test_final_sessions.csv", "--output", "lists.csv")
-    assert (clone / "lists.csv").read_bytes() == (workspace / "submissions/fashion/final.csv").read_bytes()
+    run(clone, "shortlist", "recommend", workspace / "data/demo/test_final_sessions.csv", "--output", "lists.csv")
+    assert (clone / "lists.csv").read_bytes() == (workspace / "submissions/demo/final.csv").read_bytes()
 
     run(clone, "dvc", "pull", **variables)
     assert "up to date" in run(clone, "dvc", "repro")
-    assert digests(clone / "data/fashion") == digests(fashion)
+    assert digests(clone / "data/demo") == digests(workspace / "data/demo")
     assert not any(SECRET.encode() in path.read_bytes() for path in clone.rglob("*") if path.is_file())
 
 

@@ -187,7 +187,7 @@ def test_a_session_draws_on_its_users_earlier_sessions_only():
     write_shop("data/shop", CASES["last"], events)
     make_slates("shop")
     rows, end = slates_of("shop", "test"), read("data/shop/train.csv")["at"].astype(int).max()
-    for (visit, item), row in rows.drop("newcomer").sample(50, random_state=0).iterrows():
+    for (visit, item), row in rows.drop("newcomer", level=0).sample(50, random_state=0).iterrows():
         own = events[events.visit == int(visit)].iloc[0]
         earlier = events[(events.shopper == own.shopper) & (events["at"] <= end)]
         assert (row.own_baskets, row.user_baskets) == (

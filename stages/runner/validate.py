@@ -1,6 +1,8 @@
 """Checking params.yaml once for each change to it or to the code."""
 
+import gc
 import hashlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +38,7 @@ def validate_once() -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # This process does little but import, and ends without unloading: a third of its time.
     from stages.core.settings import read_params
     from stages.runner.schema import check_params
     from stages.submit.declared import check_declared
@@ -46,3 +49,4 @@ if __name__ == "__main__":
     except InputError as error:
         print(error, file=sys.stderr)
         sys.exit(_REFUSED)
+    os._exit(0)
