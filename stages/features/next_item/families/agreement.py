@@ -40,33 +40,59 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         batch.attributes_of(views.from_end == 1),
         batch.attributes_of(recency / views.spread(views.sum(recency))),
     )
-    yield Feature("jaccard_second_last_view", "Attribute Jaccard with the view before the last"), jaccards[1]
-    yield Feature("jaccard_first_view", "Attribute Jaccard with the first view"), batch.jaccard(views.positions == 0)
     yield (
-        Feature("jaccard_highest", "The highest attribute Jaccard with any of the last 10 views"),
+        Feature(
+            "jaccard_second_last_view",
+            "Jaccard similarity of the attributes of the item and the session's second last view",
+        ),
+        jaccards[1],
+    )
+    yield (
+        Feature("jaccard_first_view", "Jaccard similarity of the attributes of the item and the session's first view"),
+        batch.jaccard(views.positions == 0),
+    )
+    yield (
+        Feature(
+            "jaccard_highest",
+            "The highest Jaccard similarity of the attributes of the item and any of the session's last 10 views",
+        ),
         np.fmax.reduce(jaccards),
     )
-    for name, words, profile in (("last_view", "the last view", last), ("session", "the session, weighted 1/p", whole)):
+    for name, words, profile in (
+        ("last_view", "the last view", last),
+        ("session", "recent views", whole),
+    ):
         lift, sticky = (
             batch.overlap(scale_columns(profile, statistics["lift"])),
             scale_columns(profile, statistics["kept"] ** 2),
         )
         missing = batch.groups.spread(rows_of(sticky).sum(sticky.data)) - batch.overlap(sticky)
-        yield Feature(f"agreement_with_{name}", f"Attributes shared with {words}, each by its log lift"), lift
         yield (
-            Feature(f"agreement_gap_with_{name}", "That agreement less the slate's highest"),
+            Feature(
+                f"agreement_with_{name}",
+                f"Attributes that the item shares with {words}, each weighted by its view-to-view log lift",
+            ),
+            lift,
+        )
+        yield (
+            Feature(
+                f"agreement_gap_with_{name}",
+                f"The item's lift-weighted attribute overlap with {words}, minus the highest in the slate",
+            ),
             lift - batch.groups.spread(batch.groups.max(lift)),
         )
         yield (
             Feature(
-                f"departure_from_{name}", f"Attributes of {words} that it lacks, each by how often it carries over"
+                f"departure_from_{name}",
+                f"Attributes of {words} that the item lacks, weighing more if they tend to last between views",
             ),
             missing,
         )
     for place, category in enumerate(statistics["categories"], 1):
         yield (
             Feature(
-                f"agreement_in_category_{place}", f"The session's share of its value in most telling category {place}"
+                f"agreement_in_category_{place}",
+                f"The share of recent views that match the item in attribute category {place} (1 is the most varied)",
             ),
             batch.overlap(scale_columns(whole, batch.catalogue.categories == category)),
         )

@@ -39,15 +39,15 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         rows[codes] = np.arange(len(codes))
         found = _cosines(vectors, rows[views], batch.groups.offsets, rows[np.minimum(batch.items, sessions.item_count)])
         for suffix, words, values in (
-            ("last", "to the last view", found[0]),
+            ("last", "the session's last view", found[0]),
             (
                 "last_gap",
-                "to the last view, less the slate's highest",
+                "the session's last view, minus the highest in the slate",
                 found[0] - batch.groups.spread(batch.groups.max(found[0])),
             ),
-            ("second_last", "to the view before the last", found[1]),
-            ("first", "to the first view", found[-1]),
-            ("highest", "to the closest of the last 10 views", np.fmax.reduce(found[:-1])),
-            ("mean", "to the last 10 views, averaged", mean_over_views(found[:-1])),
+            ("second_last", "the session's second last view", found[1]),
+            ("first", "the session's first view", found[-1]),
+            ("highest", "the closest of the session's last 10 views", np.fmax.reduce(found[:-1])),
+            ("mean", "each of the session's last 10 views, averaged", mean_over_views(found[:-1])),
         ):
-            yield Feature(f"{name}_cosine_{suffix}", f"The cosine of {name} item vectors {words}"), values
+            yield Feature(f"{name}_cosine_{suffix}", f"Cosine of the {name} vectors of the item and {words}"), values

@@ -11,5 +11,14 @@ NEEDS = ("sequences", "attributes")
 
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     jaccards = batch.recent_jaccards
-    yield Feature("jaccard_last_view", "Attribute Jaccard with the last view"), jaccards[0]
-    yield Feature("jaccard_mean", "Mean attribute Jaccard with the last 10 views"), mean_over_views(jaccards)
+    yield (
+        Feature("jaccard_last_view", "Jaccard similarity of the attributes of the item and the session's last view"),
+        jaccards[0],
+    )
+    yield (
+        Feature(
+            "jaccard_mean",
+            "The mean Jaccard similarity of the attributes of the item and each of the session's last 10 views",
+        ),
+        mean_over_views(jaccards),
+    )

@@ -20,18 +20,25 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     profile = batch.attributes_of(attention / views.spread(views.sum(attention)))
     previous = views.max(np.where(views.from_end == 2, sessions.dwell, np.nan))
     yield (
-        Feature("session_seconds", "Seconds from the first view to the last", per_query=True),
+        Feature("session_seconds", "Seconds from the session's first view to its last", per_query=True),
         views.sum(np.nan_to_num(sessions.dwell)),
     )
-    yield Feature("previous_dwell", "Seconds spent on the view before the last", per_query=True), previous
-    yield Feature("longest_dwell", "The most seconds spent on one view", per_query=True), views.max(sessions.dwell)
+    yield Feature("previous_dwell", "Seconds spent on the session's second last view", per_query=True), previous
     yield (
-        Feature("jaccard_longest_view", "Attribute Jaccard with the view that held the visitor longest"),
+        Feature("longest_dwell", "The most seconds that the session spent on one view", per_query=True),
+        views.max(sessions.dwell),
+    )
+    yield (
+        Feature(
+            "jaccard_longest_view",
+            "Jaccard similarity of the attributes of the item and the view on which the session spent longest",
+        ),
         batch.jaccard(longest),
     )
     yield (
         Feature(
-            "agreement_by_dwell", "The share of the session's time spent on each of the item's attributes, averaged"
+            "agreement_by_dwell",
+            "The share of the session's time spent on views with an attribute, averaged over the item's attributes",
         ),
         ratio(batch.overlap(profile), batch.attribute_counts),
     )

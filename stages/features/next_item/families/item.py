@@ -30,11 +30,19 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     clock = batch.catalogue.clock
     month, period, week = "month" if clock.tick_days == 1 else clock.label(MONTH), clock.words(MONTH), clock.words(7)
     for key, feature in {
-        "purchases": Feature(f"purchase_rate_last_{month}", f"Purchases per 1,000 sessions in the last {period}"),
-        "views": Feature(f"view_rate_last_{month}", f"Views per 1,000 sessions in the last {period}"),
-        "conversion": Feature(f"conversion_last_{month}", f"Purchases per view in the last {period}"),
-        "trend": Feature("purchase_trend", f"The purchase rate of the last {week} less that of as long before"),
-        "decayed": Feature("decayed_popularity", f"The purchase rate of the last {period}, decayed by the log of age"),
+        "purchases": Feature(
+            f"purchase_rate_last_{month}", f"The item's purchases per 1,000 sessions in the last {period}"
+        ),
+        "views": Feature(f"view_rate_last_{month}", f"The item's views per 1,000 sessions in the last {period}"),
+        "conversion": Feature(f"conversion_last_{month}", f"The item's purchases per view in the last {period}"),
+        "trend": Feature(
+            "purchase_trend",
+            f"The item's purchases per 1,000 sessions in the last {week}, minus the rate in the {week} before",
+        ),
+        "decayed": Feature(
+            "decayed_popularity",
+            f"The item's purchases per 1,000 sessions in the last {period}, recent sessions weighing more",
+        ),
     }.items():
         yield feature, batch.of_item(statistics[key])
     yield Feature("attribute_count", "How many attributes the item has"), batch.attribute_counts

@@ -50,23 +50,35 @@ def _numbers(batch: Batch, statistics: Arrays, column: str) -> Iterator[Column]:
     own_mean = events.groups.mean(values)
     on_item = ratio(batch.own(events, np.nan_to_num(values)), batch.own(events, ~np.isnan(values)))
     recent = batch.of_item(statistics[f"recent.{column}"], np.nan)
-    yield Feature(f"item_mean_{name}", f"The mean log {name} of the item's events"), usual
+    yield Feature(f"item_mean_{name}", f"The mean log {name} of everyone's events on the item"), usual
     yield (
-        Feature(f"item_change_in_{name}", f"The mean log {name} of its recent events less that of all"),
+        Feature(
+            f"item_change_in_{name}",
+            f"The mean log {name} of the item's recent events, minus the mean of all the item's events",
+        ),
         recent - usual,
     )
     yield Feature(f"query_mean_{name}", f"The mean log {name} of the query's events", per_query=True), own_mean
     yield (
-        Feature(f"item_over_query_{name}", f"The item's mean log {name} less the query's"),
+        Feature(
+            f"item_over_query_{name}",
+            f"The mean log {name} of everyone's events on the item, minus the mean of the query's events",
+        ),
         usual - batch.groups.spread(own_mean),
     )
     if batch.catalogue.repeats:
         yield (
-            Feature(f"own_over_query_{name}", f"The query's mean log {name} on the item less that on all items"),
+            Feature(
+                f"own_over_query_{name}",
+                f"The mean log {name} of the query's events on the item, minus the mean of all the query's events",
+            ),
             on_item - batch.groups.spread(own_mean),
         )
         yield (
-            Feature(f"own_over_item_{name}", f"The query's mean log {name} on the item less everyone's"),
+            Feature(
+                f"own_over_item_{name}",
+                f"The mean log {name} of the query's events on the item, minus everyone's mean on the item",
+            ),
             on_item - usual,
         )
 
@@ -78,13 +90,13 @@ def _categories(batch: Batch, statistics: Arrays, column: str, categories: list[
     yield (
         Feature(
             f"last_value_of_{name}",
-            f"The {name} of the query's last event; the commonest is 0",
+            f"The {name} of the query's last event, as a code; 0 is the commonest value",
             "category",
             per_query=True,
         ),
         events.groups.last(codes),
     )
-    meaning = f"The chance that one of the query's events and one of the item's have the same {name}"
+    meaning = f"The chance that a random event of the query and a random event on the item agree in {name}"
     yield (
         Feature(f"same_value_of_{name}", meaning),
         pair_products(own, statistics[column], batch.groups.offsets, batch.items),
@@ -95,14 +107,17 @@ def _kinds(batch: Batch, statistics: Arrays, kinds: list[str]) -> Iterator[Colum
     events, shares = batch.sessions, statistics[KIND].toarray()
     for code, (kind, slug) in enumerate(zip(kinds, slugs(kinds), strict=True)):
         name, chosen = f"kind_{slug}", events.columns[KIND] == code
-        yield Feature(f"query_{name}", f"The query's '{kind}' events", per_query=True), events.groups.sum(chosen)
         yield (
-            Feature(f"item_{name}", f"The share of '{kind}' among the item's events"),
+            Feature(f"query_{name}", f"The number of '{kind}' events in the query", per_query=True),
+            events.groups.sum(chosen),
+        )
+        yield (
+            Feature(f"item_{name}", f"The share of '{kind}' events among everyone's events on the item"),
             batch.of_item(shares[:, code], np.nan),
         )
         if batch.catalogue.repeats:
             yield (
-                Feature(f"own_{name}", f"The sum of 1/p over the query's '{kind}' events on the item"),
+                Feature(f"own_{name}", f"The query's '{kind}' events on the item, recent ones weighing more"),
                 batch.own(events, chosen / events.places),
             )
 

@@ -19,5 +19,5 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         weights = ~np.isnan(seen) / events.places
         usual = batch.groups.spread(ratio(events.groups.sum(np.nan_to_num(seen) * weights), events.groups.sum(weights)))
         yield Feature(f"number_{name}", f"The item's {name}"), own
-        meaning = f"Its {name} less the 1/p-weighted mean of the query's items, over the sum of their sizes"
+        meaning = f"The relative difference, -1 to 1, of the item's {name} from the mean of the query's recent items"
         yield Feature(f"relative_number_{name}", meaning), ratio(own - usual, np.abs(own) + np.abs(usual))

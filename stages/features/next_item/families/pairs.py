@@ -39,32 +39,53 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     def column(name: str, meaning: str, weights: np.ndarray, table: sparse.csr_array) -> Column:
         return Feature(name, meaning), batch.through(weights, table)
 
-    for key, words in (("after", "came right after"), ("before", "came right before"), ("bought", "was bought after")):
-        yield column(f"{key}_last_view_count", f"How often the item {words} the last view", last, statistics[key])
+    for key, words in (
+        ("after", "came right after"),
+        ("before", "came right before"),
+        ("bought", "was bought near"),
+    ):
+        note = "; nearer counts more" if key == "bought" else ""
+        yield column(
+            f"{key}_last_view_count",
+            f"How often, in past sessions, the item {words} this session's last viewed item{note}",
+            last,
+            statistics[key],
+        )
         yield column(
             f"{key}_views_share",
-            f"The share of times it {words} each view, weighted 1/p",
+            f"The rate at which the item {words} each recently viewed item in past sessions, summed by recency",
             recency * share,
             statistics[key],
         )
-    yield column("with_last_view_count", "Sessions that held both the item and the last view", last, together)
+    yield column(
+        "with_last_view_count",
+        "The number of past sessions that held both the item and this session's last viewed item",
+        last,
+        together,
+    )
     yield column(
         "with_second_last_view_share",
-        "The share of the second last view's sessions that held it",
+        "Of past sessions with this session's second last viewed item, the share that also held the item",
         (place == 2) * share,
         together,
     )
     yield column(
         "with_first_view_share",
-        "The share of the first view's sessions that held it",
+        "Of past sessions with this session's first viewed item, the share that also held the item",
         (sessions.groups.positions == 0) * share,
         together,
     )
     even = (place <= VIEWS) / sessions.groups.spread(np.minimum(sessions.groups.sizes, VIEWS))
-    yield column("views_met_share", "The share of the views that it ever shared a session with", even, binary(together))
+    yield column(
+        "views_met_share",
+        f"The share of this session's last {VIEWS} views that have been in a past session with the item",
+        even,
+        binary(together),
+    )
     yield (
         Feature(
-            "own_sessions_with_views_share", "The share of the item's own sessions that held each view, weighted 1/p"
+            "own_sessions_with_views_share",
+            "The share of the item's past sessions that held each item this session viewed, summed by recency",
         ),
         batch.through(recency, together) / batch.of_item(statistics["sessions"], PRIOR_SESSIONS),
     )

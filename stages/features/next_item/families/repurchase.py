@@ -69,27 +69,39 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
 
     count, first, last = of_rows(groups.sizes, 0), of_rows(groups.first(places)), of_rows(groups.last(places))
     rate = batch.of_item(statistics["baskets"], np.nan)
-    yield Feature("own_baskets", "The user's baskets that held the item"), count
+    yield Feature("own_baskets", "The number of the user's baskets that held the item"), count
     yield (
         Feature("own_basket_share", "The share of the user's baskets that held the item"),
         ratio(count, spread(events.basket_counts)),
     )
     yield (
-        Feature("own_share_since_first", "The share that held it, of the user's baskets since the first that did"),
+        Feature(
+            "own_share_since_first",
+            "The share of the user's baskets that held the item, counting from the first that did",
+        ),
         count / first,
     )
-    yield Feature("baskets_since_own", "How many of the user's baskets ago it was last taken; the latest is 1"), last
+    yield Feature("baskets_since_own", "How many baskets ago the user last took the item; 1 is the latest basket"), last
     for half_life in BASKET_HALF_LIVES:
         weights = 0.5 ** ((places - 1) / half_life)
         total = (1 - 0.5 ** (events.basket_counts / half_life)) / (1 - 0.5 ** (1 / half_life))
-        meaning = f"The share of the user's baskets that held it, halving every {half_life} back"
+        meaning = f"The share of the user's baskets that held the item, decayed with a {half_life}-basket half-life"
         yield Feature(f"own_share_{half_life}_baskets", meaning), ratio(of_rows(groups.sum(weights), 0), spread(total))
     yield (
-        Feature("repurchase_rate", "The share of the item's buyers who took it again"),
+        Feature(
+            "repurchase_rate",
+            "Of the item's buyers who had a later basket, the share who took the item again, smoothed",
+        ),
         batch.of_item(statistics["buyers"], np.nan),
     )
-    yield Feature("repurchase_per_basket", "The share of its buyers' later baskets that held it"), rate
-    meaning = "The user's own rate of taking it again, smoothed towards all its buyers'"
+    yield (
+        Feature(
+            "repurchase_per_basket",
+            "Of all baskets that followed a user's first purchase of the item, the smoothed share that held the item",
+        ),
+        rate,
+    )
+    meaning = "The user's repurchases of the item per basket since first taking the item, smoothed towards all buyers'"
     yield Feature("own_repurchase_rate", meaning), (count - 1 + 4 * rate) / (first - 1 + 4)
     if not clock.tick_days:
         return
@@ -97,14 +109,25 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     since, began = of_rows(groups.last(days)), of_rows(groups.first(days))
     wait, usual_wait = ratio(began - since, count - 1), batch.of_item(statistics["wait"], np.nan)
     yield Feature("days_since_own", "Days since the user last took the item"), since
-    yield Feature("days_since_first_own", "Days since the user first took it"), began
-    yield Feature("own_mean_wait", "The mean days between the user's purchases of it"), wait
-    yield Feature("overdue", "The days since the last purchase over the user's mean wait for it"), ratio(since, wait)
+    yield Feature("days_since_first_own", "Days since the user first took the item"), began
+    yield Feature("own_mean_wait", "The mean number of days between the user's purchases of the item"), wait
     yield (
-        Feature("overdue_for_item", "The days since the last purchase over all its buyers' mean wait"),
+        Feature(
+            "overdue",
+            "Days since the user last took the item, divided by the user's mean days between purchases of the item",
+        ),
+        ratio(since, wait),
+    )
+    yield (
+        Feature(
+            "overdue_for_item",
+            "Days since the user last took the item, divided by all buyers' mean days between purchases of the item",
+        ),
         ratio(since, usual_wait),
     )
     for ticks in TICK_HALF_LIVES:
-        meaning = f"The user's baskets that held it, with a half-life of {clock.words(ticks)}"
+        meaning = (
+            f"The number of the user's baskets that held the item, decayed with a half-life of {clock.words(ticks)}"
+        )
         weights = 0.5 ** (days / (ticks * clock.tick_days))
         yield Feature(f"own_baskets_{clock.label(ticks)}", meaning), of_rows(groups.sum(weights), 0)

@@ -12,5 +12,15 @@ from stages.features.next_item.batch import Batch
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     for name, scores in batch.scores.items():
         ranks = np.where(np.isnan(scores), np.nan, batch.groups.ranks(scores, share_ties=True))
-        yield Feature(f"{name}_score", f"The score from {name}; empty where it gives none"), scores
-        yield Feature(f"{name}_rank", f"The rank of that {name} score within the slate"), ranks
+        yield (
+            Feature(
+                f"{name}_score", f"The item's score from the retriever {name}; empty where the retriever gives none"
+            ),
+            scores,
+        )
+        yield (
+            Feature(
+                f"{name}_rank", f"The item's rank in the slate by the score from the retriever {name}, highest first"
+            ),
+            ranks,
+        )

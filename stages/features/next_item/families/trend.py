@@ -45,33 +45,60 @@ def fit(history: History) -> Arrays:
 
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     clock, every = batch.catalogue.clock, batch.of_item(statistics["all"])
-    yield Feature("basket_rate", "The item's events per 1,000 baskets"), every
+    yield Feature("basket_rate", "Everyone's events on the item per 1,000 baskets"), every
     events, lateness = batch.sessions, batch.of_item(statistics["lateness"], np.nan)
     latest = events.groups.mean(
         np.where(events.places == 1, np.append(statistics["lateness"], np.nan)[events.codes], np.nan)
     )
-    yield Feature("lateness", "How late in its users' baskets the item comes, from 0 to 1"), lateness
     yield (
-        Feature("last_basket_lateness", "The mean lateness of the items in the user's latest basket", per_query=True),
+        Feature(
+            "lateness", "How late in users' histories the item tends to be taken, from 0 (first basket) to 1 (latest)"
+        ),
+        lateness,
+    )
+    yield (
+        Feature(
+            "last_basket_lateness",
+            "How late in users' histories the items of this user's latest basket tend to be taken, from 0 to 1",
+            per_query=True,
+        ),
         latest,
     )
     yield (
-        Feature("lateness_over_last_basket", "The item's lateness less that of the user's latest basket"),
+        Feature(
+            "lateness_over_last_basket",
+            "How late in users' histories the item tends to be taken, minus the mean for this user's latest basket",
+        ),
         lateness - batch.groups.spread(latest),
     )
     yield (
-        Feature("first_basket_share", "The share of its events that are in a user's first basket"),
+        Feature(
+            "first_basket_share",
+            "The share of everyone's events on the item that are in a user's first basket, smoothed",
+        ),
         batch.of_item(statistics["opening"], np.nan),
     )
     yield (
-        Feature("share_of_basket", "The mean of 1 / size over the baskets that held it"),
+        Feature(
+            "share_of_basket",
+            "The item's mean share of a basket (1 / basket size), over all baskets that held the item",
+        ),
         batch.of_item(statistics["weight"], np.nan),
     )
     if not batch.catalogue.traits.all_answer:
         last = batch.of_item(statistics["answers"])
-        yield Feature("last_basket_rate", "Its events per 1,000 of users' last baskets"), last
         yield (
-            Feature("last_basket_lift", "Its rate in users' last baskets over that in all"),
+            Feature(
+                "last_basket_rate",
+                "Everyone's events on the item per 1,000 baskets, counting only each user's last basket",
+            ),
+            last,
+        )
+        yield (
+            Feature(
+                "last_basket_lift",
+                "The item's events per basket in users' last baskets, divided by its events per basket in all baskets",
+            ),
             (last + 0.3) / (every + 0.3),
         )
     if not clock.tick_days:
@@ -79,13 +106,23 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     rates = [batch.of_item(statistics[f"rate_{ticks}"]) for ticks in HALF_LIVES]
     for ticks, rate, longer in zip(HALF_LIVES, rates, [*rates[1:], every], strict=True):
         label, period = clock.label(ticks), clock.words(ticks)
-        yield Feature(f"basket_rate_{label}", f"Its events per 1,000 baskets, with a half-life of {period}"), rate
+        slower = next((f"a half-life of {clock.words(later)}" for later in HALF_LIVES if later > ticks), "no decay")
         yield (
-            Feature(f"basket_trend_{label}", f"Its basket rate of {period} over the next longer one"),
+            Feature(
+                f"basket_rate_{label}",
+                f"Everyone's events on the item per 1,000 baskets, decayed with a half-life of {period}",
+            ),
+            rate,
+        )
+        yield (
+            Feature(
+                f"basket_trend_{label}",
+                f"The item's events per basket with a half-life of {period}, divided by its rate with {slower}",
+            ),
             (rate + 1) / (longer + 1),
         )
     for key in ("last", "first"):
-        meaning = f"The age of the {key} basket that held it, up to {clock.words(LONG_AGO)}"
+        meaning = f"The time since the item was {key} in anyone's basket, up to {clock.words(LONG_AGO)}"
         yield (
             Feature(f"{clock.unit}_since_{key}_basket", meaning),
             clock.in_units(batch.of_item(statistics[key], np.nan)),

@@ -44,21 +44,30 @@ def _habits(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     events = batch.sessions.user_events
     groups, baskets = events.groups, events.basket_counts
     distinct = np.diff(events.matrix(width=int(events.items.max(initial=0)) + 1).indptr)
-    yield Habit("user_baskets", "The user's earlier baskets"), baskets
+    yield Habit("user_baskets", "The number of the user's earlier baskets"), baskets
     yield Habit("user_basket_size", "The mean number of events in the user's baskets"), ratio(groups.sizes, baskets)
-    yield Habit("user_items", "The different items that the user took"), distinct
+    yield Habit("user_items", "The number of different items that the user took"), distinct
     yield (
-        Habit("user_repeat_share", "The share of the user's events on an item that they had before"),
+        Habit("user_repeat_share", "The share of the user's events that repeat an item which the user took before"),
         1 - ratio(distinct, groups.sizes),
     )
     popularity = np.log(statistics["share"])
     usual = groups.mean(np.append(popularity, np.nan)[events.codes])
-    yield Habit("user_mean_popularity", "The mean log share of all users who took each of the user's items"), usual
+    yield (
+        Habit(
+            "user_mean_popularity",
+            "The mean popularity of the items that the user took, as the log share of all users who took each",
+        ),
+        usual,
+    )
     if batch.catalogue.clock.tick_days:
         since, began = ((batch.sessions.asked - end(events.times)) / DAY for end in (groups.last, groups.first))
         yield Habit("user_days_since", "Days since the user's last basket"), since
         yield Habit("user_days_known", "Days since the user's first basket"), began
-        yield Habit("user_mean_wait", "The mean days between the user's baskets"), ratio(began - since, baskets - 1)
+        yield (
+            Habit("user_mean_wait", "The mean number of days between the user's baskets"),
+            ratio(began - since, baskets - 1),
+        )
 
 
 def _taste(batch: Batch, statistics: Arrays) -> Iterator[Column]:
@@ -67,11 +76,15 @@ def _taste(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     shares = events.matrix(weights / events.groups.spread(events.groups.sum(weights))) @ batch.catalogue.attributes
     lifts = scale_columns(shares, inverse(statistics["attribute_share"], 0.5))
     yield (
-        Feature("taste", "The share of the user's events that had each of the item's attributes, averaged"),
+        Feature(
+            "taste", "The share of the user's recent events that had an attribute, averaged over the item's attributes"
+        ),
         ratio(batch.overlap(shares), batch.attribute_counts),
     )
     yield (
-        Feature("rare_taste", "The user's taste for the item's attributes, with rare ones weighted up"),
+        Feature(
+            "rare_taste", "How often the user's recent events had the item's attributes, rare attributes weighing more"
+        ),
         ratio(batch.overlap(lifts), batch.attribute_counts),
     )
 
@@ -85,9 +98,15 @@ def _attributes(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         members = _members(values[codes], len(counts))
         buyers = np.nan_to_num(look_up(members @ statistics[f"buyers.{name}"], batch.groups.offsets, batch.items))
         alike = (buyers + PRIOR_USERS * share) / (batch.groups.spread(members @ counts) + PRIOR_USERS)
-        yield Habit(f"user_category_{name}", f"The user's {name}; the commonest is 0", "category"), values[codes]
         yield (
-            Feature(f"lift_in_{name}", f"The share of users of the same {name} who took the item, over that of all"),
+            Habit(f"user_category_{name}", f"The user's {name}, as a code; 0 is the commonest value", "category"),
+            values[codes],
+        )
+        yield (
+            Feature(
+                f"lift_in_{name}",
+                f"The share of users with this user's {name} who took the item, divided by the share of all users",
+            ),
             alike / share,
         )
 

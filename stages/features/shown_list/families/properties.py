@@ -19,6 +19,8 @@ def features(batch: ClickoutBatch) -> Iterator[Column]:
         name, held = re.sub(r"\W+", "_", label.lower()).strip("_"), batch.properties.has(batch.bits, label)
         yield Feature(f"is_{name}", f"Whether the item has the property '{label}'"), held
         yield (
-            Feature(f"list_share_{name}", f"The share of the list with '{label}'", per_query=True),
+            Feature(
+                f"list_share_{name}", f"The share of the list's items that have the property '{label}'", per_query=True
+            ),
             batch.groups.sum(held) / batch.groups.sizes,
         )

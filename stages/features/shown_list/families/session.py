@@ -20,6 +20,12 @@ FILTERS = {
     "rating_sort": "Sort By Rating",
     "best_value": "Best Value",
 }
+ACTION_WORDS = {name: f"'{action}' action" for action, name in ITEM_ACTIONS.items()} | {
+    "sort": "sort order change",
+    "filter": "filter selection",
+    "destination_search": "destination search action",
+    "poi_search": "point-of-interest search action",
+}
 PLATFORM_CODES = 251
 Context = partial(Feature, per_query=True)
 
@@ -36,41 +42,58 @@ def _seconds_since(batch: ClickoutBatch, events: np.ndarray) -> np.ndarray:
 def _activity(batch: ClickoutBatch) -> Iterator[Column]:
     events, steps = batch.events, batch.at - batch.starts
     yield (
-        Context("is_look", "Whether the query is a look and not a clickout; only in training"),
+        Context(
+            "is_look",
+            "Whether the query is an extra training example, made from a look at an item and not from a clickout",
+        ),
         batch.at != batch.clickouts,
     )
-    yield Context("session_steps", "Events before the clickout"), steps
+    yield Context("session_steps", "The number of the session's events before the query"), steps
     yield (
-        Context("step_number", "The clickout's step, which can restart within a session"),
+        Context("step_number", "The query's step number in the log; the count can restart within a session"),
         events.column("step")[batch.at],
     )
     yield Context("session_seconds", "Seconds since the session began"), _seconds_since(batch, batch.starts)
-    yield Context("items_touched", "How often the session turned to another item"), _so_far(batch, events.new_item)
+    yield (
+        Context(
+            "items_touched",
+            "The number of the session's visits to items; a visit is an unbroken run of actions on one item",
+        ),
+        _so_far(batch, events.new_item),
+    )
     for name, code in ACTION_CODES.items():
         yield (
-            Context(f"session_{name}_count", f"Earlier {name} actions in the session"),
+            Context(f"session_{name}_count", f"The number of {ACTION_WORDS[name]}s in the session so far"),
             _so_far(batch, events.action == code),
         )
-    for back in (1, 2, 3):
+    for back, words in enumerate(("last", "second last", "third last"), 1):
         event = np.where(steps >= back, batch.at - back, -1)
         yield (
-            Context(f"action_{back}_back", f"The kind of action {back} before the clickout", "category"),
+            Context(f"action_{back}_back", f"The kind of the session's {words} action before the query", "category"),
             pick(events.action, event),
         )
         yield (
-            Context(f"seconds_since_action_{back}_back", f"Seconds since the action {back} before"),
+            Context(f"seconds_since_action_{back}_back", f"Seconds since the session's {words} action"),
             _seconds_since(batch, event),
         )
     for name in ("clickout", "sort", "filter", "destination_search", "poi_search"):
         event = events.previous(events.action == ACTION_CODES[name])[batch.at]
-        yield Context(f"seconds_since_{name}", f"Seconds since the last {name} action"), _seconds_since(batch, event)
+        yield (
+            Context(f"seconds_since_{name}", f"Seconds since the session's last {ACTION_WORDS[name]}"),
+            _seconds_since(batch, event),
+        )
     change = events.previous(events.action >= len(ITEM_ACTIONS))[batch.at]
     yield (
-        Context("steps_since_list_change", "Events since the last search, sort or filter"),
+        Context(
+            "steps_since_list_change",
+            "How many events ago the session last sorted, filtered or searched for a location",
+        ),
         batch.at - pick(np.arange(len(events.time)), change),
     )
     yield (
-        Context("seconds_since_list_change", "Seconds since the last search, sort or filter"),
+        Context(
+            "seconds_since_list_change", "Seconds since the session last sorted, filtered or searched for a location"
+        ),
         _seconds_since(batch, change),
     )
 
@@ -78,27 +101,37 @@ def _activity(batch: ClickoutBatch) -> Iterator[Column]:
 def _last_touch(batch: ClickoutBatch) -> Iterator[Column]:
     events, touch = batch.events, batch.touches[0]
     yield (
-        Context("steps_since_item_action", "Actions between the last item action and the clickout"),
+        Context("steps_since_item_action", "The number of events since the session's last action on any item"),
         np.where(touch >= 0, batch.at - touch - 1, np.nan),
     )
     yield (
-        Context("seconds_since_item_action", "Seconds between the last item action and the clickout"),
+        Context("seconds_since_item_action", "Seconds since the session's last action on any item"),
         _seconds_since(batch, touch),
     )
-    yield Context("last_item_action", "The kind of the last item action", "category"), pick(events.action, touch)
-    places = [pick(batch.groups.positions + 1, batch.rows_of(touch)) for touch in batch.touches]
-    yield Context("last_touched_position", "The place in the list of the item touched last", "ordinal"), places[0]
     yield (
-        Context("scroll_direction", "Places from the item touched before that to the last one", "ordinal"),
+        Context("last_item_action", "The kind of the session's last action on any item", "category"),
+        pick(events.action, touch),
+    )
+    places = [pick(batch.groups.positions + 1, batch.rows_of(touch)) for touch in batch.touches]
+    yield (
+        Context("last_touched_position", "The place in the list of the item that the session last acted on", "ordinal"),
+        places[0],
+    )
+    yield (
+        Context(
+            "scroll_direction",
+            "How many places down the list the session moved between the last two items acted on; negative is up",
+            "ordinal",
+        ),
         places[0] - places[1],
     )
     earlier = batch.earlier_events
     yield (
-        Context("deepest_touched_position", "The lowest place in the list of any touched item"),
+        Context("deepest_touched_position", "The place of the item furthest down the list that the session acted on"),
         earlier.groups.max(pick(batch.groups.positions + 1, earlier.rows)),
     )
     yield (
-        Context("share_of_actions_in_list", "The share of earlier events that are on this list's items"),
+        Context("share_of_actions_in_list", "The share of the session's earlier events that are on this list's items"),
         ratio(earlier.groups.sum(earlier.rows >= 0), earlier.groups.sizes),
     )
 
@@ -108,29 +141,44 @@ def _setting(batch: ClickoutBatch) -> Iterator[Column]:
     sort = events.previous(
         (events.action == ACTION_CODES["sort"]) & (events.column("sort_order") < len(SORT_ORDERS) - 1)
     )[batch.at]
-    yield Context("device", "Mobile, desktop or tablet", "category"), batch.context("device")
-    yield Context("platform", "A code for the country site", "category"), batch.context("platform") % PLATFORM_CODES
-    yield Context("sort_order", "The sort order chosen last", "category"), pick(events.column("sort_order"), sort)
-    yield Context("hour", "The hour of the day, in UTC"), batch.times // HOUR % 24
+    yield Context("device", "The session's device: mobile, desktop or tablet", "category"), batch.context("device")
+    yield (
+        Context("platform", "A code for the country site that the session uses", "category"),
+        batch.context("platform") % PLATFORM_CODES,
+    )
+    yield (
+        Context("sort_order", "The sort order that the session chose last", "category"),
+        pick(events.column("sort_order"), sort),
+    )
+    yield Context("hour", "The hour of the day of the query, in UTC"), batch.times // HOUR % 24
     filters = Groups.of_sizes(np.array(pc.list_value_length(batch.filters).fill_null(0)))
-    yield Context("filter_count", "Filters in force"), filters.sizes
+    yield Context("filter_count", "The number of filters in force on the list"), filters.sizes
     active = find(text(pc.list_flatten(batch.filters)), text(list(FILTERS.values())))
     for code, (name, label) in enumerate(FILTERS.items()):
-        yield Context(f"has_{name}", f"Whether '{label}' is in force"), filters.sum(active == code)
+        yield (
+            Context(f"has_{name}", f"Whether the filter '{label}' is in force on the list"),
+            filters.sum(active == code),
+        )
 
 
 def _earlier_lists(batch: ClickoutBatch) -> Iterator[Column]:
     events, (groups, lists) = batch.events, batch.earlier_lists
     same = events.shown.signatures[lists] == groups.spread(batch.shown.signatures)
     places = pick(events.shown.groups.positions + 1, events.clicked_rows[lists])
-    yield Context("same_list_count", "Earlier lists of the session that match this one exactly"), groups.sum(same)
     yield (
-        Context("same_as_previous_list", "Whether the previous clickout had this list"),
+        Context("same_list_count", "How many of the session's last 10 lists were identical to this one"),
+        groups.sum(same),
+    )
+    yield (
+        Context("same_as_previous_list", "Whether the session's previous clickout was on a list identical to this one"),
         groups.max(np.where(groups.from_end == 1, same, np.nan)),
     )
-    yield Context("mean_clicked_position", "The mean place of the session's earlier clicks"), groups.mean(places)
     yield (
-        Context("previous_clicked_position", "The place of the previous click in its own list"),
+        Context("mean_clicked_position", "The mean place of the session's last 10 clicks in their lists"),
+        groups.mean(places),
+    )
+    yield (
+        Context("previous_clicked_position", "The place of the session's previous click in its own list"),
         groups.max(np.where(groups.from_end == 1, places, np.nan)),
     )
 

@@ -20,69 +20,96 @@ def _prices(batch: ClickoutBatch) -> Iterator[Column]:
     groups, prices = batch.groups, batch.log_prices
     mean, spread = groups.mean(prices), groups.spread
     deviation = np.sqrt(groups.mean((prices - spread(mean)) ** 2))
-    yield Summary("list_length", "Items in the list"), groups.sizes
+    yield Summary("list_length", "The number of items in the list"), groups.sizes
     yield Summary("list_mean_price", "The list's mean log price"), mean
-    yield Summary("list_price_spread", "The standard deviation of its log prices"), deviation
+    yield Summary("list_price_spread", "The standard deviation of the list's log prices"), deviation
     yield (
-        Summary("list_price_order", "The share of its items that cost no less than the one above"),
+        Summary("list_price_order", "The share of the list's items that cost no less than the item just above"),
         groups.mean(np.sign(prices - pick(prices, batch.neighbour(-1)) + 1e-6) / 2 + 0.5),
     )
-    yield Feature("price_over_list_mean", "Log price less the list's mean"), prices - spread(mean)
+    yield Feature("price_over_list_mean", "The item's log price, minus the list's mean"), prices - spread(mean)
     yield (
-        Feature("price_standardised", "That difference in standard deviations"),
+        Feature("price_standardised", "The item's log price, in standard deviations above the list's mean"),
         groups.standardised(prices),
     )
-    yield Feature("price_over_cheapest", "Log price less the list's lowest"), prices - spread(groups.min(prices))
     yield (
-        Feature("price_over_top_item", "Log price less that of the first item"),
+        Feature("price_over_cheapest", "The item's log price, minus the lowest in the list"),
+        prices - spread(groups.min(prices)),
+    )
+    yield (
+        Feature("price_over_top_item", "The item's log price, minus the log price of the list's top item"),
         prices - spread(prices[groups.offsets[:-1]]),
     )
     yield (
-        Feature("price_rank_share", "Price rank over the list's length"),
+        Feature("price_rank_share", "The item's price rank in the list, cheapest first, divided by the list's length"),
         batch.shown.price_ranks / spread(groups.sizes),
     )
     for name, step in (("above", -1), ("below", 1)):
         yield (
-            Feature(f"price_over_item_{name}", f"Log price less that of the item just {name}"),
+            Feature(f"price_over_item_{name}", f"The item's log price, minus the log price of the item just {name}"),
             prices - pick(prices, batch.neighbour(step)),
         )
     nearby = [pick(prices, batch.neighbour(step)) for step in (-2, -1, 1, 2)]
     yield (
-        Feature("cheaper_neighbours", "Cheaper items within two places, less dearer ones"),
+        Feature(
+            "cheaper_neighbours",
+            "The number of cheaper items within two places of the item, minus the number of dearer ones",
+        ),
         np.nansum(np.sign(prices - nearby), 0),
     )
     yield (
-        Feature("price_over_top_five", "Log price less the mean of the first five"),
+        Feature("price_over_top_five", "The item's log price, minus the mean log price of the list's top five items"),
         prices - spread(groups.mean(np.where(groups.positions < 5, prices, np.nan))),
     )
     cheaper, cheapest = batch.against_above(prices)
     yield (
-        Feature("price_rank_among_items_above", "Its price rank among itself and the items above it", "ordinal"),
+        Feature(
+            "price_rank_among_items_above",
+            "The item's price rank in the part of the list from the top down to the item, cheapest first",
+            "ordinal",
+        ),
         cheaper + 1,
     )
-    yield Feature("price_over_cheapest_above", "Log price less the lowest above it"), prices - cheapest
+    yield (
+        Feature(
+            "price_over_cheapest_above", "The item's log price, minus the lowest among the items further up the list"
+        ),
+        prices - cheapest,
+    )
 
 
 def _levels(batch: ClickoutBatch) -> Iterator[Column]:
     groups, ranks = batch.groups, batch.shown.price_ranks
-    for name, values in (("stars", batch.stars), ("rating", batch.rating)):
+    for name, words, values in (("stars", "hotel stars", batch.stars), ("rating", "guest rating", batch.rating)):
         levels = np.nan_to_num(values).astype(np.int64)
         kin = groups.owners * 8 + levels
         count = np.bincount(kin)[kin]
         # Ranking on level first and price second leaves the price rank within the level.
         level_ranks = groups.ranks(levels, share_ties=True)
         within = groups.ranks(levels * 1024 - ranks, share_ties=True) - level_ranks + 1
-        yield Feature(f"{name}_rank", f"Its rank by {name} in the list", "ordinal"), level_ranks
-        yield Feature(f"same_{name}_count", f"Items of the list with the same {name}"), count
+        yield Feature(f"{name}_rank", f"The item's rank in the list by {words}, highest first", "ordinal"), level_ranks
         yield (
-            Feature(f"price_rank_within_{name}", f"Its price rank among those with the same {name}", "ordinal"),
+            Feature(
+                f"same_{name}_count", f"The number of the list's items that match the item in {words}, itself included"
+            ),
+            count,
+        )
+        yield (
+            Feature(
+                f"price_rank_within_{name}",
+                f"The item's price rank among the list's items of equal {words}, cheapest first",
+                "ordinal",
+            ),
             within,
         )
         yield (
-            Feature(f"mean_price_rank_of_same_{name}", f"The mean price rank of those with the same {name}"),
+            Feature(
+                f"mean_price_rank_of_same_{name}",
+                f"The mean price rank of the list's items that match the item in {words}",
+            ),
             np.bincount(kin, ranks)[kin] / count,
         )
-        yield Summary(f"list_mean_{name}", f"The list's mean {name}"), groups.mean(values)
+        yield Summary(f"list_mean_{name}", f"The mean {words} of the list's items"), groups.mean(values)
 
 
 def _likeness(batch: ClickoutBatch) -> Iterator[Column]:
@@ -94,19 +121,22 @@ def _likeness(batch: ClickoutBatch) -> Iterator[Column]:
     touched = batch.properties.of(np.append(batch.events.item, NO_ITEM)[batch.touches[0]])
     above = batch.neighbour(-1)
     yield (
-        Feature("likeness_to_last_touched", "Jaccard of its properties and the last touched item's"),
+        Feature(
+            "likeness_to_last_touched",
+            "Jaccard similarity of the properties of the item and the item that the session last acted on",
+        ),
         jaccard(touched[groups.owners]),
     )
     yield (
-        Feature("likeness_to_top_item", "Jaccard of its properties and the first item's"),
+        Feature("likeness_to_top_item", "Jaccard similarity of the properties of the item and the list's top item"),
         jaccard(bits[groups.spread(groups.offsets[:-1])]),
     )
     yield (
-        Feature("likeness_to_item_above", "Jaccard of its properties and those of the item above"),
+        Feature("likeness_to_item_above", "Jaccard similarity of the properties of the item and the item just above"),
         np.where(above >= 0, jaccard(bits[above]), np.nan),
     )
     yield (
-        Summary("list_mean_property_count", "The mean number of properties of the list's items"),
+        Summary("list_mean_property_count", "The mean number of properties, such as amenities, of the list's items"),
         groups.mean(sizes(bits)),
     )
     names = batch.properties.names
@@ -124,10 +154,17 @@ def _likeness(batch: ClickoutBatch) -> Iterator[Column]:
 def _popularity(batch: ClickoutBatch) -> Iterator[Column]:
     groups = batch.groups
     across = {feature.name: values for feature, values in batch.family("item_across_sessions")}
-    for name in ("global_clickout_count", "global_clicks_over_expected", "global_times_shown"):
+    for name, words in (
+        ("global_clickout_count", "runs of clickouts in all sessions"),
+        ("global_clicks_over_expected", "ratio of actual to expected clicks in all sessions"),
+        ("global_times_shown", "times shown in all sessions"),
+    ):
         mean = groups.mean(across[name])
-        yield Summary(f"list_mean_{name}", f"The list's mean of {name}"), mean
-        yield Feature(f"{name}_share", f"The item's {name} over that mean"), ratio(across[name], groups.spread(mean))
+        yield Summary(f"list_mean_{name}", f"The mean, over the list, of each item's {words}"), mean
+        yield (
+            Feature(f"{name}_share", f"The item's {words}, divided by the list's mean"),
+            ratio(across[name], groups.spread(mean)),
+        )
 
 
 def features(batch: ClickoutBatch) -> Iterator[Column]:
