@@ -1,15 +1,29 @@
 # The pipeline. Settings are in params.yaml; docs/pipeline.md explains the steps.
 # Each stage runs a notebook with papermill and keeps the executed copy under reports/NAME/notebooks.
+# Its file under work/.fingerprints stands for the notebook, the code that it imports and its libraries' versions.
 # Steps that both kinds of task share are written once and merged in with <<.
 
-vars: [stages/submit/files.yaml]
+vars:
+  - stages/submit/files.yaml
+  # For a params.yaml that has no ideas. A matrix runs over their names.
+  - next_item: {ideas: {retrievers: {}, features: {}}}
+    shown_list: {ideas: {features: {}}}
 
 stages:
+  fingerprint:
+    cmd: python -m stages.fingerprint
+    deps: [notebooks, stages, ideas, constraints.txt]
+    params: [datasets, simulate, next_item, shown_list]
+    outs:
+      # Persisted so that DVC never restores it from an earlier run, which may have had other libraries.
+      - work/.fingerprints: {persist: true}
+
   simulate:
     matrix:
       data: ${datasets.simulated}
     cmd: python -m stages.runner simulate dataset=${item.data}
-    deps: [notebooks/simulate.ipynb, stages/core, stages/read, stages/competitions, stages/prepare, stages/simulate]
+    deps:
+      - work/.fingerprints/simulate-${item.data}
     params:
       - simulate.${item.data}
     outs:
@@ -21,17 +35,26 @@ stages:
       data: ${datasets.next_item}
     cmd: python -m stages.runner prepare dataset=${item.data}
     deps:
-      - notebooks/prepare.ipynb
-      - stages/core
-      - stages/read
-      - stages/competitions
-      - stages/prepare
+      - work/.fingerprints/prepare
       - data/${item.data}
     params: [next_item.prepare, next_item.list_length]
     outs:
       - work/${item.data}/prepared
-      - work/${item.data}/test_queries
+      - work/${item.data}/queries
+      - work/${item.data}/frames/log
       - reports/${item.data}/notebooks/prepare.ipynb
+
+  explore: &explore
+    matrix: &next_item
+      task: [next_item]
+      data: ${datasets.next_item}
+    cmd: python -m stages.runner explore_${item.task} dataset=${item.data}
+    deps:
+      - work/.fingerprints/explore_${item.task}
+      - work/${item.data}/prepared/catalogue
+      - work/${item.data}/frames/log
+    outs:
+      - reports/${item.data}/notebooks/explore_${item.task}.ipynb
 
   retrieve:
     matrix:
@@ -39,42 +62,78 @@ stages:
       model: ${next_item.use.retrievers}
     cmd: python -m stages.runner retrieve dataset=${item.data} model=${item.model}
     deps:
-      - notebooks/retrieve.ipynb
-      - stages/core
-      - stages/read
-      - stages/prepare
-      - stages/retrieve/shared
-      - stages/retrieve/${item.model}.py
+      - work/.fingerprints/retrieve-${item.model}
       - work/${item.data}/prepared
+      - work/${item.data}/frames/log
     params:
       - next_item.retrievers.${item.model}
     outs:
       - work/${item.data}/retrievers/${item.model}
       - reports/${item.data}/notebooks/retrieve-${item.model}.ipynb
 
+  idea_retrieve:
+    matrix:
+      data: ${datasets.next_item}
+      model: ${next_item.ideas.retrievers}
+    cmd: python -m stages.runner idea_retrieve dataset=${item.data} model=${item.model}
+    deps:
+      - work/.fingerprints/idea_retrieve-next_item-${item.model}
+      - work/${item.data}/prepared
+      - work/${item.data}/queries
+      - work/${item.data}/frames/log
+    params:
+      - next_item.ideas.retrievers.${item.model}
+    outs:
+      - work/${item.data}/retrievers/${item.model}
+      - reports/${item.data}/notebooks/idea_retrieve-${item.model}.ipynb
+
+  candidates:
+    matrix:
+      data: ${datasets.next_item}
+    cmd: python -m stages.runner candidates dataset=${item.data}
+    deps:
+      - work/.fingerprints/candidates
+      - work/${item.data}/prepared
+      - work/${item.data}/queries
+      - work/${item.data}/retrievers
+    params: [next_item.use.retrievers, next_item.use.blends, next_item.blends, next_item.candidates]
+    outs:
+      - work/${item.data}/candidates
+      - work/${item.data}/retrieved
+      - reports/${item.data}/notebooks/candidates.ipynb
+
+  idea_features: &idea_features
+    matrix:
+      task: [next_item]
+      data: ${datasets.next_item}
+      model: ${next_item.ideas.features}
+    cmd: python -m stages.runner idea_features task=${item.task} dataset=${item.data} model=${item.model}
+    deps:
+      - work/.fingerprints/idea_features-${item.task}-${item.model}
+      - work/${item.data}/prepared
+      - work/${item.data}/queries
+      - work/${item.data}/frames/log
+      - work/${item.data}/candidates
+    params:
+      - ${item.task}.ideas.features.${item.model}
+    outs:
+      - work/${item.data}/frames/features/${item.model}
+      - reports/${item.data}/notebooks/idea_features-${item.model}.ipynb
+
   features:
     matrix:
       data: ${datasets.next_item}
     cmd: python -m stages.runner features dataset=${item.data}
     deps:
-      - notebooks/features.ipynb
-      - stages/core
-      - stages/read
-      - stages/prepare
-      - stages/retrieve
-      - stages/features/next_item
+      - work/.fingerprints/features
       - work/${item.data}/prepared
-      - work/${item.data}/test_queries
+      - work/${item.data}/queries
+      - work/${item.data}/frames
       - work/${item.data}/retrievers
-    params:
-      - next_item.use.retrievers
-      - next_item.use.blends
-      - next_item.use.features
-      - next_item.blends
-      - next_item.candidates
+      - work/${item.data}/candidates
+    params: [next_item.use.features]
     outs:
       - work/${item.data}/statistics
-      - work/${item.data}/retrieved
       - work/${item.data}/slates
       - reports/${item.data}/notebooks/features.ipynb
 
@@ -84,11 +143,8 @@ stages:
       data: ${datasets.next_item}
       model: ${next_item.use.trees}
     cmd: python -m stages.runner rank task=${item.task} dataset=${item.data} group=trees model=${item.model}
-    deps:
-      - notebooks/rank.ipynb
-      - stages/core
-      - stages/rank/shared
-      - stages/rank/trees
+    deps: &ranking
+      - work/.fingerprints/rank-${item.task}-${item.model}
       - work/${item.data}/slates
     params:
       - ${item.task}.refit
@@ -104,12 +160,7 @@ stages:
       data: ${datasets.next_item}
       model: ${next_item.use.networks}
     cmd: python -m stages.runner rank task=${item.task} dataset=${item.data} group=networks model=${item.model}
-    deps:
-      - notebooks/rank.ipynb
-      - stages/core
-      - stages/rank/shared
-      - stages/rank/networks
-      - work/${item.data}/slates
+    deps: *ranking
     params:
       - ${item.task}.refit
       - ${item.task}.networks.${item.model}
@@ -125,30 +176,18 @@ stages:
       data: ${datasets.next_item}
       model: ${next_item.use.stacked}
     deps:
-      - notebooks/rank.ipynb
-      - stages/core
-      - stages/rank
+      - work/.fingerprints/rank-${item.task}-${item.model}
       - work/${item.data}/slates
       - work/${item.data}/rankers/trees
-    params:
-      - ${item.task}.refit
-      - ${item.task}.use.trees
-      - ${item.task}.networks.${item.model}
 
   ensemble: &ensemble
-    matrix: &next_item
-      task: [next_item]
-      data: ${datasets.next_item}
+    matrix: *next_item
     cmd: python -m stages.runner ensemble task=${item.task} dataset=${item.data}
     deps:
-      - notebooks/ensemble.ipynb
-      - stages/core
-      - stages/read
-      - stages/prepare
-      - stages/retrieve/shared
-      - stages/ensemble
+      - work/.fingerprints/ensemble
       - guests
-      - work/${item.data}/prepared
+      - work/${item.data}/prepared/catalogue
+      - work/${item.data}/candidates/tails
       - work/${item.data}/slates
       - work/${item.data}/scores
     params: [next_item.use.trees, next_item.use.networks, next_item.use.stacked, next_item.ensemble, next_item.reorder]
@@ -160,17 +199,13 @@ stages:
     matrix: *next_item
     cmd: python -m stages.runner submit task=${item.task} dataset=${item.data}
     deps:
-      - notebooks/submit.ipynb
-      - stages/core
-      - stages/read
-      - stages/competitions
-      - stages/submit
-      - stages/serve/bundle.py
+      - work/.fingerprints/submit
       - data/${item.data}
       - work/${item.data}/prepared
+      - work/${item.data}/frames
       - work/${item.data}/retrievers
+      - work/${item.data}/candidates
       - work/${item.data}/statistics
-      - work/${item.data}/slates
       - work/${item.data}/rankers
       - work/${item.data}/ensemble
     params:
@@ -186,13 +221,10 @@ stages:
     matrix: *next_item
     cmd: python -m stages.runner score task=${item.task} dataset=${item.data}
     deps:
-      - notebooks/score.ipynb
-      - stages/core
-      - stages/read
-      - stages/competitions
-      - stages/score
+      - work/.fingerprints/score
       - data/${item.data}
-      - work/${item.data}/prepared
+      - work/${item.data}/prepared/catalogue
+      - work/${item.data}/candidates/tails
       - work/${item.data}/retrieved
       - work/${item.data}/slates
       - work/${item.data}/scores
@@ -210,18 +242,17 @@ stages:
     matrix: *next_item
     cmd: python -m stages.runner report task=${item.task} dataset=${item.data}
     deps:
-      - notebooks/report.ipynb
-      - stages/core
-      - stages/read
-      - stages/prepare
-      - stages/score
-      - stages/report
-      - work/${item.data}/prepared
+      - work/.fingerprints/report
+      - work/${item.data}/prepared/catalogue
+      - work/${item.data}/frames/log
+      - work/${item.data}/candidates
       - work/${item.data}/retrieved
       - work/${item.data}/slates
       - work/${item.data}/rankers
       - work/${item.data}/ensemble
       - work/${item.data}/ranks.parquet
+      - reports/${item.data}/notebooks/explore_${item.task}.ipynb
+      - reports/${item.data}/notebooks/submit.ipynb
     params:
       - ${item.task}
     outs:
@@ -234,28 +265,39 @@ stages:
       data: ${datasets.shown_list}
     cmd: python -m stages.runner shown_prepare dataset=${item.data}
     deps:
-      - notebooks/shown_prepare.ipynb
-      - stages/core
-      - stages/read
-      - stages/competitions
-      - stages/prepare
+      - work/.fingerprints/shown_prepare
       - data/${item.data}
     params: [shown_list.prepare]
     outs:
       - work/${item.data}/prepared
+      - work/${item.data}/frames/log
       - reports/${item.data}/notebooks/shown_prepare.ipynb
+
+  shown_explore:
+    <<: *explore
+    matrix: &shown_list
+      task: [shown_list]
+      data: ${datasets.shown_list}
+
+  shown_idea_features:
+    <<: *idea_features
+    matrix:
+      task: [shown_list]
+      data: ${datasets.shown_list}
+      model: ${shown_list.ideas.features}
+    deps:
+      - work/.fingerprints/idea_features-${item.task}-${item.model}
+      - work/${item.data}/prepared
+      - work/${item.data}/frames/log
 
   shown_features:
     matrix:
       data: ${datasets.shown_list}
     cmd: python -m stages.runner shown_features dataset=${item.data}
     deps:
-      - notebooks/shown_features.ipynb
-      - stages/core
-      - stages/read
-      - stages/prepare
-      - stages/features/shown_list
+      - work/.fingerprints/shown_features
       - work/${item.data}/prepared
+      - work/${item.data}/frames
     params: [shown_list.use.features]
     outs:
       - work/${item.data}/statistics
@@ -286,25 +328,24 @@ stages:
 
   shown_ensemble:
     <<: *ensemble
-    matrix: &shown_list
-      task: [shown_list]
-      data: ${datasets.shown_list}
+    matrix: *shown_list
+    deps:
+      - work/.fingerprints/ensemble
+      - guests
+      - work/${item.data}/prepared/catalogue
+      - work/${item.data}/slates
+      - work/${item.data}/scores
     params: [shown_list.use.trees, shown_list.use.networks, shown_list.use.stacked, shown_list.ensemble]
 
   shown_submit:
     <<: *submit
     matrix: *shown_list
     deps:
-      - notebooks/submit.ipynb
-      - stages/core
-      - stages/read
-      - stages/competitions
-      - stages/submit
-      - stages/serve/bundle.py
+      - work/.fingerprints/submit
       - data/${item.data}
       - work/${item.data}/prepared
+      - work/${item.data}/frames
       - work/${item.data}/statistics
-      - work/${item.data}/slates
       - work/${item.data}/rankers
       - work/${item.data}/ensemble
     outs:
@@ -316,8 +357,26 @@ stages:
   shown_score:
     <<: *score
     matrix: *shown_list
+    deps:
+      - work/.fingerprints/score
+      - data/${item.data}
+      - work/${item.data}/prepared/catalogue
+      - work/${item.data}/retrieved
+      - work/${item.data}/slates
+      - work/${item.data}/scores
+      - work/${item.data}/ensemble
     params: [shown_list.use.trees, shown_list.use.networks, shown_list.use.stacked]
 
   shown_report:
     <<: *report
     matrix: *shown_list
+    deps:
+      - work/.fingerprints/report
+      - work/${item.data}/prepared/catalogue
+      - work/${item.data}/frames/log
+      - work/${item.data}/slates
+      - work/${item.data}/rankers
+      - work/${item.data}/ensemble
+      - work/${item.data}/ranks.parquet
+      - reports/${item.data}/notebooks/explore_${item.task}.ipynb
+      - reports/${item.data}/notebooks/submit.ipynb

@@ -1,27 +1,70 @@
 # Shortlist's settings. Change one, run `dvc repro`, then read `dvc metrics diff`.
 # docs/settings.md explains every key, also those left at their defaults here.
+# The layout is the one that DVC writes, so that `dvc exp run -S` changes only its own line.
 
 format: 2
 
 datasets:  # What `dvc repro` runs, by kind of task. `shortlist use` sets these.
-  next_item: [demo]
-  shown_list: [demo-hotels]
-  simulated: [demo, demo-hotels]  # Those that the pipeline writes itself, as set under `simulate`.
-
+  next_item:
+  - demo
+  shown_list:
+  - demo-hotels
+  simulated:  # Those that the pipeline writes itself, as set under `simulate`.
+  - demo
+  - demo-hotels
 simulate:  # A scale of 1 is the size of the real data.
   demo: {competition: dressipi, scale: 0.02, seed: 0}
   demo-hotels: {competition: trivago, scale: 0.001, seed: 0}
 
 next_item:  # Find what a session or a user takes next: described competitions, Dressipi, and logs of your own.
   use:  # Only what is named here runs. Parts that the data cannot feed switch themselves off.
-    retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru, repurchase, nearest_users, next_basket, best_sellers]
+    retrievers:
+    - popularity
+    - content
+    - transitions
+    - rp3beta
+    - vstan
+    - graph
+    - session_network
+    - gru
+    - repurchase
+    - nearest_users
+    - next_basket
+    - best_sellers
     blends: []
-    features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats, repurchase, user, trend, kept, numbers]
-    trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
-    networks: [lstm]
+    features:
+    - retrievers
+    - relative
+    - item
+    - recency
+    - session
+    - content
+    - agreement
+    - dwell
+    - pairs
+    - closeness
+    - repeats
+    - repurchase
+    - user
+    - trend
+    - kept
+    - numbers
+    trees:
+    - lightgbm_pointwise
+    - lightgbm_listwise
+    - xgboost_pointwise
+    - xgboost_listwise
+    - catboost_pointwise
+    - catboost_listwise
+    networks:
+    - lstm
     stacked: []  # Networks that also read a tree ranker's `leaves`.
   list_length: 100  # For logs of your own. A competition's rules or metrics set its own.
   refit: true  # After validation, fit the rankers again with the validation queries included.
+
+  ideas:  # Functions of DataFrames: each key is a file or a notebook in ideas/, with its keyword arguments.
+    features: {}
+    retrievers: {}
 
   prepare:  # `auto` fits a value to the data, and the stage prints it.
     tick_days: auto  # The unit of ages and half-lives.
@@ -66,22 +109,93 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       weights: {item_cf: 2, swing: 2.5, rating_similarity: 1, word2vec: 1}
 
   candidates:
-    propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100, repurchase: 100, nearest_users: 100, best_sellers: 100}  # How many each retriever proposes.
+    propose:  # How many each retriever proposes.
+      session_network: 100
+      gru: 100
+      transitions: 100
+      vstan: 100
+      repurchase: 100
+      nearest_users: 100
+      best_sellers: 100
     keep: 60  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.
 
   trees:  # `kind` is a file in stages/rank/trees. To search settings, add e.g.
     #   tune: {trials: 20, space: {num_leaves: {low: 4, high: 64, log: true}}}
-    lightgbm_pointwise: {kind: lightgbm, objective: pointwise, rounds: 250, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.2, extra_trees: true}
-    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 300, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.25, extra_trees: true}
-    xgboost_pointwise: {kind: xgboost, objective: pointwise, rounds: 150, learning_rate: 0.06, max_depth: 5, colsample_bytree: 0.25, reg_lambda: 100, negatives: 30}
-    xgboost_listwise: {kind: xgboost, objective: listwise, rounds: 200, learning_rate: 0.06, max_depth: 5, colsample_bytree: 0.25, reg_lambda: 100}
-    catboost_pointwise: {kind: catboost, objective: pointwise, rounds: 300, learning_rate: 0.08, depth: 6, rsm: 0.15, negatives: 30}
-    catboost_listwise: {kind: catboost, objective: listwise, rounds: 250, learning_rate: 0.12, depth: 6, rsm: 0.15}
-    fast_listwise: {kind: lightgbm, objective: listwise, rounds: 100, learning_rate: 0.08, num_leaves: 15, feature_fraction: 0.3}
-    thesis_pointwise: {kind: lightgbm, objective: pointwise, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5, bagging_fraction: 0.3}
-    thesis_listwise: {kind: lightgbm, objective: listwise, list_loss: lambdarank, rounds: 250, learning_rate: 0.025, max_depth: 10, folds: 5, bagging_fraction: 0.3, lambdarank_truncation_level: 5}
+    lightgbm_pointwise:
+      kind: lightgbm
+      objective: pointwise
+      rounds: 250
+      learning_rate: 0.04
+      num_leaves: 31
+      feature_fraction: 0.2
+      extra_trees: true
+    lightgbm_listwise:
+      kind: lightgbm
+      objective: listwise
+      rounds: 300
+      learning_rate: 0.04
+      num_leaves: 31
+      feature_fraction: 0.25
+      extra_trees: true
+    xgboost_pointwise:
+      kind: xgboost
+      objective: pointwise
+      rounds: 150
+      learning_rate: 0.06
+      max_depth: 5
+      colsample_bytree: 0.25
+      reg_lambda: 100
+      negatives: 30
+    xgboost_listwise:
+      kind: xgboost
+      objective: listwise
+      rounds: 200
+      learning_rate: 0.06
+      max_depth: 5
+      colsample_bytree: 0.25
+      reg_lambda: 100
+    catboost_pointwise:
+      kind: catboost
+      objective: pointwise
+      rounds: 300
+      learning_rate: 0.08
+      depth: 6
+      rsm: 0.15
+      negatives: 30
+    catboost_listwise:
+      kind: catboost
+      objective: listwise
+      rounds: 250
+      learning_rate: 0.12
+      depth: 6
+      rsm: 0.15
+    fast_listwise:
+      kind: lightgbm
+      objective: listwise
+      rounds: 100
+      learning_rate: 0.08
+      num_leaves: 15
+      feature_fraction: 0.3
+    thesis_pointwise:
+      kind: lightgbm
+      objective: pointwise
+      rounds: 250
+      learning_rate: 0.025
+      max_depth: 10
+      folds: 5
+      bagging_fraction: 0.3
+    thesis_listwise:
+      kind: lightgbm
+      objective: listwise
+      list_loss: lambdarank
+      rounds: 250
+      learning_rate: 0.025
+      max_depth: 10
+      folds: 5
+      bagging_fraction: 0.3
+      lambdarank_truncation_level: 5
 
   networks:  # `kind` is a file in stages/rank/networks.
     lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16}
@@ -97,11 +211,22 @@ next_item:  # Find what a session or a user takes next: described competitions, 
 
 shown_list:  # Re-rank the list that a visitor was shown: Trivago.
   use:
-    features: [session, item_in_session, item_across_sessions, whole_list]
-    trees: [lightgbm_listwise, lightgbm_pointwise, xgboost_listwise]
-    networks: [lstm_listwise]
+    features:
+    - session
+    - item_in_session
+    - item_across_sessions
+    - whole_list
+    trees:
+    - lightgbm_listwise
+    - lightgbm_pointwise
+    - xgboost_listwise
+    networks:
+    - lstm_listwise
     stacked: []
   refit: true
+
+  ideas:
+    features: {}
 
   prepare:
     window_share: 0.25  # Validate on the last clickouts of this latest share of users,
@@ -113,18 +238,66 @@ shown_list:  # Re-rank the list that a visitor was shown: Trivago.
     sample: 1.0
 
   trees:
-    lightgbm_listwise: {kind: lightgbm, objective: listwise, rounds: 500, learning_rate: 0.05, num_leaves: 31, feature_fraction: 0.3, extra_trees: true}
-    lightgbm_pointwise: {kind: lightgbm, objective: pointwise, rounds: 300, learning_rate: 0.04, num_leaves: 31, feature_fraction: 0.25}
-    xgboost_listwise: {kind: xgboost, objective: listwise, rounds: 300, learning_rate: 0.05, max_depth: 6, colsample_bytree: 0.25}
-    catboost_listwise: {kind: catboost, objective: listwise, rounds: 500, learning_rate: 0.12, depth: 6, rsm: 0.15}
-    gbm: {kind: xgboost, objective: pointwise, rounds: 1000, early_stopping: 50, learning_rate: 0.1, max_depth: 10, colsample_bytree: 1, colsample_bynode: 0.8, reg_lambda: 4000, reg_alpha: 10, regularised_rows: 14500000, importance: gain}
+    lightgbm_listwise:
+      kind: lightgbm
+      objective: listwise
+      rounds: 500
+      learning_rate: 0.05
+      num_leaves: 31
+      feature_fraction: 0.3
+      extra_trees: true
+    lightgbm_pointwise:
+      kind: lightgbm
+      objective: pointwise
+      rounds: 300
+      learning_rate: 0.04
+      num_leaves: 31
+      feature_fraction: 0.25
+    xgboost_listwise:
+      kind: xgboost
+      objective: listwise
+      rounds: 300
+      learning_rate: 0.05
+      max_depth: 6
+      colsample_bytree: 0.25
+    catboost_listwise:
+      kind: catboost
+      objective: listwise
+      rounds: 500
+      learning_rate: 0.12
+      depth: 6
+      rsm: 0.15
+    gbm:
+      kind: xgboost
+      objective: pointwise
+      rounds: 1000
+      early_stopping: 50
+      learning_rate: 0.1
+      max_depth: 10
+      colsample_bytree: 1
+      colsample_bynode: 0.8
+      reg_lambda: 4000
+      reg_alpha: 10
+      regularised_rows: 14500000
+      importance: gain
 
   networks:  # `leaves` adds a tree ranker's leaves to the inputs.
-    lstm_listwise: {kind: lstm, objective: listwise, rounds: 5, width: 96, state: 32, dropout: 0.3, weight_decay: 0.5}
+    lstm_listwise:
+      kind: lstm
+      objective: listwise
+      rounds: 5
+      width: 96
+      state: 32
+      dropout: 0.3
+      weight_decay: 0.5
     lstm: {kind: lstm, rounds: 20, early_stopping: 3}
     lstm_svd: {kind: lstm, leaves: gbm, rounds: 20, early_stopping: 3}
     transformer: {kind: transformer, rounds: 20, early_stopping: 3}
-    transformer_svd: {kind: transformer, leaves: gbm, rounds: 20, early_stopping: 3}
+    transformer_svd:
+      kind: transformer
+      leaves: gbm
+      rounds: 20
+      early_stopping: 3
 
   ensemble:
     method: score

@@ -13,6 +13,7 @@ from time import perf_counter
 from typing import TypeVar
 
 import numpy as np
+from stages.retrieve.shared.step import hits_alone
 
 from stages import competitions
 from stages.core import machine
@@ -25,7 +26,6 @@ from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
 from stages.prepare.next_item.settings import Settings
 from stages.retrieve.shared.interface import Retriever, instances
-from stages.retrieve.shared.step import hits_alone
 
 T = TypeVar("T")
 

@@ -16,6 +16,11 @@ from time import process_time
 from typing import Any
 
 import numpy as np
+from stages.ensemble.step import make_ensemble
+from stages.features.next_item.step import make_slates
+from stages.prepare.next_item.step import prepare
+from stages.rank.shared.step import rank
+from stages.retrieve.shared.step import retrieve
 
 from stages.commands.shared.params_file import edited
 from stages.core import machine
@@ -26,14 +31,9 @@ from stages.core.metrics import Hits, bootstrap_interval
 from stages.core.needs import lacking
 from stages.core.query_files import read_queries
 from stages.core.settings import PARAMS, param, rankers_in_use
-from stages.ensemble.step import make_ensemble
 from stages.features.next_item.settings import FAMILIES
-from stages.features.next_item.step import make_slates
 from stages.prepare.next_item.history import TEST, History
 from stages.prepare.next_item.queries import Queries
-from stages.prepare.next_item.step import prepare
-from stages.rank.shared.step import rank
-from stages.retrieve.shared.step import retrieve
 
 KIT, TASK, NAME, PROBE = Path(__file__).parents[1], "next_item", "data", "lightgbm_listwise"
 LEFT_OUT = ("two_tower", "swing", "als")

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["enter_workspace", "recommend"]
+    from stages.frames.dataset import Dataset
+
+__all__ = ["enter_workspace", "open", "recommend"]
 
 
 def kit() -> Path:
@@ -50,6 +52,17 @@ def _workspace(start: str | Path) -> Path:
 def enter_workspace() -> None:
     """Move to the workspace's root and make its `stages` importable, as a notebook opened by hand needs."""
     os.chdir(_workspace("."))
+
+
+def open(name: str | None = None, workspace: str | Path = ".") -> "Dataset":
+    """The tables of data set `name`, or of the one in use, as DataFrames with the real ids."""
+    root = _workspace(workspace)
+    from stages.commands.shared.datasets import only_one
+    from stages.core.folders import Folders
+    from stages.frames.dataset import Dataset
+
+    with chdir(root):
+        return Dataset(Folders.of(only_one(name, "its name")))
 
 
 def recommend(

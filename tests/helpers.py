@@ -102,11 +102,12 @@ def place(source, name):
 
 def make_slates(name):
     """Call the steps up to the features on `data/NAME`; return its kind of task."""
+    from stages.retrieve.shared.step import retrieve
+
     from stages.features.next_item import step as next_item_features
     from stages.features.shown_list import step as shown_features
     from stages.prepare.next_item import step as next_item
     from stages.prepare.shown_list import step as shown
-    from stages.retrieve.shared.step import retrieve
 
     task = competitions.of_folder(Path("data", name)).rules.task.section
     if task == "next_item":
@@ -125,7 +126,8 @@ def run_steps(name):
     from stages.ensemble.step import make_ensemble
     from stages.rank.shared.step import rank
     from stages.score.step import score
-    from stages.submit.step import submit
+
+    from stages.submit.writing import submit
 
     task = make_slates(name)
     for ranker, group in rankers_in_use(task).items():

@@ -17,7 +17,7 @@ from stages.prepare.next_item.likeness import looks_whole
 from stages.prepare.next_item.log import Log
 from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
-from stages.submit.step import submit
+from stages.submit.writing import submit
 
 
 def with_views(total, count):

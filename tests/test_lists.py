@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from helpers import history_of, planted_slates, sessions_of
 
+from stages.candidates.first_cut import choose
 from stages.core.groups import Groups
 from stages.core.lists import Lists, text
 from stages.ensemble import reorder
 from stages.ensemble.weights import best_weights, combine, comparable, try_weights
-from stages.features.next_item.candidates import choose
 from stages.features.next_item.settings import Candidates, SlateSettings
 from stages.prepare.next_item.sessions import csr
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import digests, make_slates, read, run_steps, set_params
+from stages.report.explore import session_events
 from test_own_log import converted, shop_log
 
 from stages.commands.recommend import recommend_frame
@@ -17,7 +18,6 @@ from stages.intake.own_log import LogOptions, convert
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
 from stages.prepare.next_item.settings import Settings
-from stages.report.explore import session_events
 
 LAST = {"event": None, "target": None}
 

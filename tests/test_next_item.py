@@ -21,6 +21,9 @@ from helpers import (
     set_params,
     shortlist,
 )
+from stages.ensemble.step import make_ensemble
+from stages.rank.shared.step import rank
+from stages.report.step import report
 from test_own_log import converted
 
 from stages.commands.recommend import recommend_frame
@@ -30,14 +33,11 @@ from stages.core.folders import Folders
 from stages.core.lists import Lists, writing
 from stages.core.settings import TASKS, param, rankers_in_use
 from stages.core.slates import Slates
-from stages.ensemble.step import make_ensemble
 from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST, History
 from stages.prepare.next_item.settings import Settings
 from stages.prepare.next_item.windows import cut_like_test
-from stages.rank.shared.step import rank
 from stages.read.times import DAY
-from stages.report.step import report
 
 SPLITS = ("leaderboard", "final")
 WITH_NETWORKS = {

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from helpers import digests, read, run, run_steps, set_params, shortlist
 from shops import USER_PARTS, shop_events
+from stages.report.step import report
 from test_reading import FORMS
 
 from stages.commands.recommend import recommend_frame
 from stages.core.errors import InputError
 from stages.intake.own_log import LogOptions, convert
-from stages.report.step import report
 
 COLUMNS = ("--session", "Visit", "--item", "sku", "--time", "at")
 

@@ -1,6 +1,8 @@
 import shutil
+from difflib import ndiff
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 
 import pytest
 from dvc.utils.hydra import apply_overrides
@@ -10,7 +12,7 @@ from stages.commands.shared.params_file import edited, read_preset
 from stages.core import machine
 from stages.core.errors import InputError
 from stages.core.settings import param, read_params
-from stages.runner.schema import check_params
+from stages.fingerprint.schema import check_params
 
 
 @pytest.mark.parametrize(
@@ -125,3 +127,14 @@ def test_params_can_be_edited_after_an_experiment_has_rewritten_them(bench, pres
         reduce(getitem, parents, expected)[last] = value
     text, params = edited(values)
     assert params == expected and "# Teammates' scores" in text
+
+
+@pytest.mark.parametrize("preset", [None, "fast", "thesis", "layer6"])
+def test_an_experiment_changes_only_its_own_line(bench, preset):
+    path = Path(shutil.copy(KIT / "params.yaml", bench))
+    if preset:
+        path.write_text(edited(read_preset(preset) | {"datasets.next_item": ["real"], "datasets.simulated": []})[0])
+    before = path.read_text().splitlines()
+    apply_overrides(path, ["next_item.trees.lightgbm_listwise.num_leaves=63"])
+    changed = [line for line in ndiff(before, path.read_text().splitlines()) if line[0] in "+-"]
+    assert changed == ["-       num_leaves: 31", "+       num_leaves: 63"]

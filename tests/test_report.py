@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from stages.report.step import published_scores
 
 from stages.competitions.dressipi import Competition
 from stages.core.facts import Facts
 from stages.core.metrics import Metric
 from stages.report import results, retrieval
-from stages.report.step import published_scores
 from stages.score.ranks import Ranks
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

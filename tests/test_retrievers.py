@@ -10,10 +10,10 @@ from helpers import history_of, logs, sessions_of
 from hypothesis import given
 from scipy import sparse
 
+from stages.candidates.blends import blend
 from stages.core import plugins
 from stages.core.lists import text
 from stages.core.needs import lacking
-from stages.features.next_item.blends import blend
 from stages.features.next_item.settings import Blend
 from stages.prepare.next_item.catalogue import Traits, Users
 from stages.retrieve.shared.examples import PURCHASE, REVERSED, VIEW, Examples

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from helpers import digests, make_slates, place, read, rewrite, run_steps, set_params, shortlist
+from stages.report.step import report
 
 from stages.commands.recommend import recommend_frame
 from stages.competitions.trivago import Competition
@@ -17,7 +18,6 @@ from stages.features.shown_list.batch import FAMILIES
 from stages.prepare.shown_list import step
 from stages.prepare.shown_list.split import Role, Settings
 from stages.rank.shared.interface import FoldEnsemble
-from stages.report.step import report
 from stages.simulate import Settings as Simulation
 from stages.simulate import simulate
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import make_slates, read, rewrite, run_steps, set_params, shortlist
 from shops import CASES, DAY, EVERYTHING, ITEMS, START, USER_PARTS, Case, describe, hidden, shop_events, write_shop
+from stages.report.step import report
 
 from stages import competitions
 from stages.commands.recommend import recommend_frame
@@ -17,7 +18,6 @@ from stages.core.slates import Slates
 from stages.prepare.next_item import step
 from stages.prepare.next_item.clock import Clock
 from stages.prepare.next_item.history import TEST
-from stages.report.step import report
 
 CHANCE = 10 / ITEMS
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import optuna
 import pytest
 from helpers import KIT, environment, make_slates, place, run, set_params
+from stages.rank.shared.step import rank
 
 from stages.core.errors import InputError
 from stages.core.folders import Folders
 from stages.core.tuning import tuned
-from stages.rank.shared.step import rank
 from stages.rank.trees.lightgbm import Settings
 
 SPACE = {"num_leaves": {"low": 2, "high": 60}, "learning_rate": {"low": 0.01, "high": 1, "log": True}}

@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from stages.commands.shared.datasets import checked_name, in_use
 from stages.commands.shared.staleness import newer_than
 from stages.core.errors import InputError
-from stages.core.metrics import Metric, bootstrap_interval
+from stages.core.metrics import Metric, bootstrap_interval, verdict
 from stages.core.settings import PARAMS, TASKS
 from stages.score.ranks import Ranks
 
@@ -69,9 +69,9 @@ class Result:
 
 def _line(split: str, before: pd.Series, after: pd.Series) -> str:
     low, high = bootstrap_interval((after - before).to_numpy())
-    verdict = "better" if low > 0 else "worse" if high < 0 else "within noise"
     change = f"{after.mean() - before.mean():+.5f}  [{low:+.5f}, {high:+.5f}]"
-    return f"  {split:<12} {before.mean():.5f} -> {after.mean():.5f}  {change}  {verdict}, {len(before):,} queries"
+    change += f"  {verdict(low, high)}, {len(before):,} queries"
+    return f"  {split:<12} {before.mean():.5f} -> {after.mean():.5f}  {change}"
 
 
 def _report(name: str, revisions: tuple[str, str]) -> Iterator[str]:

@@ -18,6 +18,8 @@ KIT = (
     ".dvc/config",
     ".dvc/.gitignore",
     "guests/README.md",
+    "ideas/README.md",
+    "constraints.txt",
     "stages",
     "notebooks",
     "presets",

@@ -20,7 +20,7 @@ from stages.core.parallel import progress
 from stages.read.sources import parts_of
 from stages.serve.bundle import MODELS
 from stages.serve.models import Models
-from stages.submit.step import write_submission
+from stages.submit.writing import write_submission
 
 
 def _recommend(

@@ -19,9 +19,9 @@ from stages.core.errors import InputError
 from stages.core.files import replacing_folder, write_text
 from stages.core.lists import text
 from stages.core.settings import PARAMS, TASKS, param
+from stages.fingerprint.validate import note_as_valid
 from stages.intake import own_log, versions
 from stages.intake.sources import take_in
-from stages.runner.validate import note_as_valid
 from stages.submit.declared import declare
 
 Selection = tuple[str, Rules]
@@ -63,7 +63,7 @@ def _check(folder: Path, name: str, preset: dict[str, Any], *, new: bool) -> Sel
         print(f"Checking {size / 1e6:,.0f} MB of data, which takes about a minute a gigabyte.", flush=True)
     selecting, params = edited(preset | _selecting(name, rules))
     answers = pa.concat_arrays([text([]), *(own.item_ids for own in competitions.labels(competition).values())])
-    import_module(f"stages.prepare.{section}.step").check(folder, params[section], answers, new=new)
+    import_module(f"stages.prepare.{section}.load").check(folder, params[section], answers, new=new)
     print(f"Checked the {rules.title} data set, {'with' if len(answers) else 'without'} test labels.")
     return selecting, rules
 

@@ -15,13 +15,13 @@ from stages.read.events import EventColumns
 from stages.read.tables import load
 
 DESCRIPTION = "log.json"
-NUMBERS = "item_numbers.csv"
+ITEM_TABLES = ("item_numbers", "item_texts")
 FORMAT = 2
 
 
 class Competition(SessionFiles):
     FILES = (*SESSION_FILES, DESCRIPTION)
-    OPTIONAL_FILES = ("item_features.csv", NUMBERS)
+    OPTIONAL_FILES = ("item_features.csv", *(f"{table}.csv" for table in ITEM_TABLES))
     RULES = Rules(title="session log", task=PURCHASES)
     # The split is by the time of the answer, so a test session's views may be as old as any.
     ALL_BUY = TEST_STARTS_LATER = False
@@ -43,8 +43,9 @@ class Competition(SessionFiles):
 
     def read(self, database: DuckDBPyConnection) -> None:
         super().read(database)
-        if (path := self.folder / NUMBERS).exists():
-            load(database, "item_numbers", path, {"id": "id", "name": "text", "value": "text"})
+        for table in ITEM_TABLES:
+            if (path := self.folder / f"{table}.csv").exists():
+                load(database, table, path, {"id": "id", "name": "text", "value": "text"})
 
     def check_submission(self, database: DuckDBPyConnection, path: Path, length: int | None) -> None:
         super().check_submission(database, path, length)

@@ -33,6 +33,11 @@ class Facts(Strict):
         write_json(path, self.model_dump())
 
     @property
+    def task(self) -> str:
+        """The section of params.yaml that runs it."""
+        return "shown_list" if self.rules["task"]["query"] == "impression" else "next_item"
+
+    @property
     def metrics(self) -> list[Metric]:
         return [Metric.parse(name, self.list_length) for name in self.rules["metrics"]]
 

@@ -50,13 +50,6 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         yield scratch
 
 
-def prune(folder: Path, keep: Collection[str]) -> None:
-    """Delete the outputs of models no longer in use: DVC would hash them but never push them."""
-    for path in list(folder.glob("*")):
-        if path.name not in keep:
-            remove(path)
-
-
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
@@ -101,9 +94,9 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
     np.savez(path, allow_pickle=False, **flat)
 
 
-def read_arrays(path: Path) -> Arrays:
+def read_arrays(path: Path, only: Collection[str] | None = None) -> Arrays:
     with stored(path), np.load(path, allow_pickle=False) as file:
-        arrays = dict(file)
+        arrays = {name: file[name] for name in file if only is None or name in only}
     for name in [key.removesuffix(":indptr") for key in arrays if key.endswith(":indptr")]:
         *parts, shape = (arrays.pop(f"{name}:{part}") for part in _CSR_PARTS)
         arrays[name] = sparse.csr_array(tuple(parts), shape=tuple(shape))

@@ -17,6 +17,10 @@ class Folders:
         return cls(Path("work", dataset).absolute())
 
     @property
+    def workspace(self) -> Path:
+        return self.root.parents[1]
+
+    @property
     def prepared(self) -> Path:
         return self.root / "prepared"
 
@@ -25,8 +29,20 @@ class Folders:
         return self.prepared / "catalogue" / "facts.json"
 
     @property
-    def test_queries(self) -> Path:
-        return self.root / "test_queries"
+    def window_queries(self) -> Path:
+        return self.root / "queries"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "frames" / "log"
+
+    @property
+    def idea_features(self) -> Path:
+        return self.root / "frames" / "features"
+
+    @property
+    def candidates(self) -> Path:
+        return self.root / "candidates"
 
     @property
     def retrievers(self) -> Path:
@@ -73,4 +89,4 @@ class Folders:
         return self.slates / "queries" / f"{part}.parquet"
 
     def tails(self, part: str) -> Path:
-        return self.slates / "tails" / f"{part}.parquet"
+        return self.candidates / "tails" / f"{part}.parquet"

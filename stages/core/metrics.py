@@ -104,3 +104,8 @@ def bootstrap_interval(values: np.ndarray, draws: int = 2000) -> tuple[float, fl
     resampled = np.random.default_rng(0).multinomial(len(values), counts / len(values), draws)
     low, high = np.quantile(resampled @ distinct / len(values), [0.025, 0.975])
     return float(low), float(high)
+
+
+def verdict(low: float, high: float) -> str:
+    """Of a paired difference's interval."""
+    return "better" if low > 0 else "worse" if high < 0 else "within noise"

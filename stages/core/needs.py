@@ -34,3 +34,9 @@ def lacking(package: str, name: str, has: Collection[str]) -> str | None:
                         raise InputError(f"{path.name}: NEEDS has the unknown word '{need}'; {nearest(need, WORDS)}")
                 return " and ".join(WORDS[need] for need in needs if need not in has) or None
     return None
+
+
+def switched_on(package: str, names: Collection[str], has: Collection[str]) -> list[str]:
+    if off := [name for name in names if lacking(package, name, has)]:
+        print(f"These are off, since the data cannot feed them: {', '.join(off)}")
+    return [name for name in names if name not in off]

@@ -157,3 +157,8 @@ def section(kind: type[S], key: str) -> S:
 def rankers_in_use(task: str) -> dict[str, str]:
     """Each ranker's group, trees first."""
     return {name: group for key, group in RANKER_LISTS.items() for name in param(f"{task}.use.{key}")}
+
+
+def ideas_of(section: Mapping[str, Any], kind: str) -> dict[str, dict[str, Any]]:
+    """A task's pandas `retrievers` or `features`, each with its keyword arguments."""
+    return {name: options or {} for name, options in section.get("ideas", {}).get(kind, {}).items()}

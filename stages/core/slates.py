@@ -1,6 +1,7 @@
 """Slates: a row per (query, item) with named float32 features, stored as Parquet shards."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -11,9 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from stages.core.errors import InputError
 from stages.core.groups import Groups
 from stages.core.lists import Lists
 from stages.core.metrics import Hits, Metric
+
+_NOT_FEATURES = ("query_id", "item_id", "label", "answer_count")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,12 @@ class Feature:
 
 Column = tuple[Feature, np.ndarray]
 """A feature with its values: one a row, or one a query if it is `per_query`."""
+
+
+def _check_names(features: Iterable[Feature]) -> None:
+    for name, count in Counter([*_NOT_FEATURES, *(feature.name for feature in features)]).items():
+        if count > 1:
+            raise InputError(f"the slates have a column '{name}' already; give your feature another name")
 
 
 def features_of(path: Path) -> tuple[Feature, ...]:
@@ -54,7 +64,7 @@ class Slates:
         values = np.empty((len(found), len(lists.scores)), np.float32)
         for row, (feature, column) in zip(values, found, strict=True):
             row[:] = lists.groups.spread(column) if feature.per_query else column
-        features = tuple(feature for feature, _ in found)
+        _check_names(features := tuple(feature for feature, _ in found))
         return cls(lists, lists.matches(answers) >= 0, features, values, answers.groups.sizes, metric)
 
     @classmethod
@@ -83,7 +93,7 @@ class Slates:
 
     def write(self, path: Path) -> None:
         table = self.lists.table().drop_columns("score")
-        names = [*table.column_names, "label", "answer_count", *self.names]
+        names = [*_NOT_FEATURES, *self.names]
         metadata = {"features": json.dumps([asdict(feature) for feature in self.features])}
         metadata["metric"] = json.dumps(asdict(self.metric))
         counts = self.groups.spread(self.answer_counts.astype(np.int32))
@@ -123,6 +133,15 @@ class Slates:
             return self
         rows = list(map(self.names.index, names))
         return replace(self, features=tuple(self.features[row] for row in rows), values=self.values[rows])
+
+    def joined(self, columns: Iterable[Column]) -> "Slates":
+        """With more features after its own."""
+        if not (more := list(columns)):
+            return self
+        _check_names(features := (*self.features, *(feature for feature, _ in more)))
+        return replace(
+            self, features=features, values=np.vstack([self.values, *(own for _, own in more)], dtype=np.float32)
+        )
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -98,13 +98,16 @@ def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -
     return f"{value:.4f}"
 
 
-def tuned(name: str, settings: T, evaluate: Callable[[T, float], float], inputs: Iterable[Path]) -> T:
+def tuned(
+    name: str, settings: T, evaluate: Callable[[T, float], float], inputs: Iterable[Path]
+) -> tuple[T, list[dict[str, Any]]]:
     """The best of the configured settings and the trials; `evaluate(settings, share of the data)` is the metric.
 
-    `inputs` are the data and the code, beside `stages/core`, that `evaluate` depends on.
+    `inputs` are the data and the code, beside `stages/core`, that `evaluate` depends on. Also returns a row for the
+    configured values and for each trial, if there is a search.
     """
     if not (budget := settings.tune.trials):
-        return settings
+        return settings, []
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -125,4 +128,9 @@ def tuned(name: str, settings: T, evaluate: Callable[[T, float], float], inputs:
     ]
     best, values = max([(study.user_attrs["configured"], {}), *results], key=lambda result: result[0])
     print(f"{name}: {best:.4f} on validation, with {values or 'the configured values'}")
-    return settings.updated(values)
+    rows = [
+        {"state": trial.state.name.lower(), "value": trial.value if trial.state.name == "COMPLETE" else None}
+        | trial.params
+        for trial in done[:budget]
+    ]
+    return settings.updated(values), [{"state": "configured", "value": study.user_attrs["configured"]}, *rows]

@@ -123,8 +123,9 @@ def _write_items(database: DuckDBPyConnection, parts: list[Path], log: LogOption
     read_attributes(database, "item", parts, log.item, AttributeColumns(), log.missing)
     rows = "SELECT DISTINCT id AS item_id, name AS feature_category_id, value AS feature_value_id FROM item_attributes"
     write_csv(database.sql(f"{rows} ORDER BY ALL"), target / "item_features.csv")
-    if value_of(database, "SELECT count(*) FROM item_numbers"):
-        write_csv(database.sql("FROM item_numbers ORDER BY ALL"), target / own_log.NUMBERS)
+    for table in own_log.ITEM_TABLES:
+        if value_of(database, f"SELECT count(*) FROM {table}"):
+            write_csv(database.sql(f"FROM {table} ORDER BY ALL"), target / f"{table}.csv")
 
 
 def convert(log: LogOptions, target: Path) -> None:

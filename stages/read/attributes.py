@@ -68,6 +68,8 @@ def _add_column(
         WHERE {column} NOTNULL AND (number = -1 OR NOT {ids.is_placeholder(column)})"""
     )
     is_number = _add_numbers(database, noun, name, where, declared=is_number)
+    if not is_number:
+        database.execute(f"INSERT INTO {noun}_texts SELECT id, ?, text FROM own", [name])
     titles = f"""SELECT count(DISTINCT text) > greatest(count(*) / 2, {MAX_VALUES})
         AND avg((contains(text, ' ') AND NOT contains(text, '|'))::INT) > 0.5 FROM own"""
     is_title = not (is_category or is_number) and value_of(database, titles)
@@ -91,7 +93,8 @@ def read_attributes(
 ) -> None:
     """Make `NOUN_attributes` and `NOUN_numbers`, each of `(id, name, value)`, from every column but the `key`.
 
-    '|' separates values, and titles are cut into words. A key that is a number stands for the first column.
+    '|' separates values, and titles are cut into words; `NOUN_texts` keeps them as they were written.
+    A key that is a number stands for the first column.
     """
     file, table = parts[0].name, f"{noun}_attributes"
     header = header_names(database, parts[0], [] if key.isdecimal() else [key])
@@ -106,6 +109,7 @@ def read_attributes(
     leave_out_blanks(database, "wide", noun, file, missing)
     database.execute(
         f"""CREATE TABLE {table} (id VARCHAR, name VARCHAR, value VARCHAR);
+        CREATE TABLE {noun}_texts AS FROM {table};
         CREATE TABLE {noun}_numbers (id VARCHAR, name VARCHAR, value DOUBLE)"""
     )
     print(f"{file}: read {', '.join(_add_column(database, noun, *column, file, how) for column in names.items())}")

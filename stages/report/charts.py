@@ -1,94 +1,86 @@
-"""The report's plots, as SVG."""
+"""The report's plots, as SVG. They are narrow, so that their text stays readable on a phone."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import wraps
 from io import BytesIO
+from textwrap import fill
 from typing import Any
 
 import matplotlib
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "shortlist",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
-styled = partial(matplotlib.rc_context, _STYLE)
-COLOURS = matplotlib.colormaps["tab20"](np.r_[0:20:2, 1:20:2])
+from stages.core import plots
+
+_STYLE = plots.STYLE | {"svg.fonttype": "none", "svg.hashsalt": "shortlist", "font.size": 9.5, "axes.titlesize": 10}
 
 
-def _axes(title: str, left: float = 0.1, right: float = 0.97, bottom: float = 0.12) -> Axes:
-    # Fixed margins: a layout engine would draw each figure twice.
-    axes = Figure((6.4, 4.4)).add_axes((left, bottom, right - left, 0.92 - bottom))
-    axes.figure.suptitle(title, fontweight="bold", fontsize=10)
+def _svg(draw: Callable[..., Axes]) -> Callable[..., bytes]:
+    """The image grows to hold every label."""
+
+    @wraps(draw)
+    def drawn(*arguments: Any, **options: Any) -> bytes:
+        with matplotlib.rc_context(_STYLE):
+            figure, image = draw(*arguments, **options).figure.canvas.figure, BytesIO()
+            figure.savefig(image, format="svg", bbox_inches="tight", metadata={"Date": None, "Creator": None})
+        return image.getvalue()
+
+    return drawn
+
+
+def _axes(title: str, width: float = 3.5, height: float = 2.6) -> Axes:
+    """The size is in inches, and leaves out the labels."""
+    axes = Figure((width, height)).add_axes((0, 0, 1, 1))
+    axes.set_title(fill(title, 42), loc="right" if width < 3 else "center")
     return axes
 
 
-def _svg(axes: Axes) -> bytes:
-    axes.figure.canvas.figure.savefig(image := BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return image.getvalue()
+def places(values: pd.DataFrame) -> pd.DataFrame:
+    """Each column's place in each row. Ties share one."""
+    return values.rank(axis=1, ascending=False, method="min")
 
 
-def lines(values: pd.DataFrame, title: str, *, as_places: bool = False) -> bytes:
+@_svg
+def lines(values: pd.DataFrame, title: str, unit: str, *, as_places: bool = False) -> Axes:
     """One line a column over N. As places, it is a bump chart."""
-    axes, steps = _axes(title, right=0.72), range(len(values))
-    shown = values.rank(axis=1, ascending=False, method="first") if as_places else values
+    axes, steps = _axes(title, height=max(2.6, 0.17 * values.shape[1])), range(len(values))
+    shown = places(values) if as_places else values
     for name in values.iloc[-1].sort_values(ascending=False, kind="stable").index:
-        axes.plot(
-            steps, shown[name], "o-", markersize=3, label=name, color=COLOURS[list(values).index(name) % len(COLOURS)]
-        )
-    axes.set(xticks=steps, xticklabels=values.index, xlabel="N")
+        colour = plots.COLOURS[list(values).index(name) % len(plots.COLOURS)]
+        axes.plot(steps, shown[name], "o-", markersize=3, label=name, color=colour)
+    axes.set(xticks=steps, xticklabels=values.index, xlabel="N, the items taken from the top of a list", ylabel=unit)
     if as_places:
-        axes.set(ylim=(values.shape[1] + 0.5, 0.5), yticks=range(1, values.shape[1] + 1), ylabel="place")
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
-    return _svg(axes)
-
-
-def heat_map(values: pd.DataFrame, title: str, *, percent: bool = False) -> bytes:
-    axes, cells = _axes(title, left=0.22, bottom=0.24 if percent else 0.16), values.to_numpy()
-    image = axes.imshow(cells, cmap="Blues", aspect="auto", interpolation="none")
-    step = len(values) // 20 + 1
-    axes.set_xticks(
-        range(0, values.shape[1], step), map(str, values.columns[::step]), rotation=45, ha="right", fontsize=8
+        axes.set(ylim=(values.shape[1] + 0.5, 0.5), yticks=range(1, values.shape[1] + 1), ylabel=f"place by {unit}")
+    axes.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.45, -0.5 / axes.figure.canvas.figure.get_figheight()),
+        ncols=2,
+        columnspacing=1,
     )
-    axes.set_yticks(range(0, len(values), step), map(str, values.index[::step]), fontsize=8)
-    if percent:
-        for (row, column), value in np.ndenumerate(cells):
-            axes.text(
-                column,
-                row,
-                f"{100 * value:.0f}",
-                ha="center",
-                va="center",
-                fontsize=8,
-                color="white" if value > 0.4 * cells.min() + 0.6 * cells.max() else "black",
-            )
-    else:
-        axes.figure.colorbar(image)
-    return _svg(axes)
+    return axes
 
 
-def greedy_path(steps: pd.DataFrame, title: str) -> bytes:
+@_svg
+def heat_map(values: pd.DataFrame, title: str, rows: str, columns: str, form: str = "") -> Axes:
+    side = max(2.5, 0.25 * len(values) * bool(form))
+    plots.heat_map(axes := _axes(title, side + 0.45 * (not form), side), values, form)
+    axes.set(ylabel=rows, xlabel=columns)
+    return axes
+
+
+@_svg
+def greedy_path(steps: pd.DataFrame, title: str) -> Axes:
+    """The points are in the order of the table beside it."""
     axes = _axes(title)
     for each, own in steps.groupby("each"):
         axes.plot(own.candidates, own.hit_rate, "o-", label=f"{each} from each")
-        for row in own.head(4).itertuples():
-            axes.annotate(
-                f"+ {row.added}", (row.candidates, row.hit_rate), (6, -8), textcoords="offset points", fontsize=8
-            )
     axes.set(xlabel="candidates a query", ylabel="share of the answers found")
-    axes.legend(frameon=False, loc="lower right")
-    return _svg(axes)
+    axes.legend(loc="lower right")
+    return axes
 
 
-def bars(values: pd.Series, title: str) -> bytes:
-    axes = _axes(title, left=0.45)
-    axes.barh(range(len(values)), values, tick_label=list(values.index))
-    axes.set(ylim=(len(values) - 0.5, -0.5))
-    axes.tick_params(labelsize=8)
-    return _svg(axes)
+@_svg
+def bars(values: pd.Series, title: str, unit: str) -> Axes:
+    plots.bars(axes := _axes(title, 2.2, 0.22 * len(values) + 0.2), values, unit)
+    return axes

@@ -1,27 +1,38 @@
 """Tables about the final lists: how good, for whom, and where the metric is lost."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from stages.core.files import read_json
 from stages.core.lists import Lists, text
 from stages.core.metrics import bootstrap_interval
+from stages.frames.frames import Log
+from stages.frames.labels import labels_of
 from stages.score.ranks import ENSEMBLE, Ranks
 
 EXAMPLES = 6
 SHOWN_ITEMS = 5
+FEW_QUERIES = 100
+RANKING, FIRST_CUT, RETRIEVAL, NOT_SHOWN = "Ranking", "First cut", "Retrieval", "Not shown"
+
+
+def _with_interval(name: str, values: np.ndarray) -> dict[str, float]:
+    low, high = bootstrap_interval(values, 1000)
+    return {name: float(np.nanmean(values)), f"{name}_low": low, f"{name}_high": high}
 
 
 def model_table(ranks: Ranks) -> pd.DataFrame:
-    """Each model's metric on each split with its 95% interval, best on validation first."""
+    """Each model's metric on each split, and its paired `gap` to the ensemble on validation, with 95% intervals."""
     rows: dict[str, dict[str, float]] = {name: {} for name in ranks.models}
     for split, own in ranks.splits().items():
+        submitted = own.values()
         for name, row in rows.items():
-            low, high = bootstrap_interval(values := own.values(name), 500)
-            row |= {split: np.nanmean(values), f"{split}_low": low, f"{split}_high": high}
-    return pd.DataFrame(rows).T.sort_values("validation", ascending=False).rename_axis("model")
+            row |= _with_interval(split, values := own.values(name))
+            row |= _with_interval("gap", values - submitted) if split == "validation" else {}
+    table = pd.DataFrame(rows).T[::-1].sort_values("validation", ascending=False, kind="stable")
+    return table.reset_index(names="model")
 
 
 def by_kind_of_query(queries: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -39,24 +50,33 @@ def by_kind_of_query(queries: pd.DataFrame, metric: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["kind", "value", "queries", metric])
 
 
-def losses(validation: Ranks) -> pd.DataFrame:
-    """What the metric would gain if the answers of each row, after those of the rows above, were moved to the top."""
+def losses(validation: Ranks, propose: Mapping[str, int] | None) -> pd.DataFrame:
+    """What the metric would gain if the answers of each row, after those of the rows above, were moved to the top.
+
+    `propose` holds how many items each retriever proposed, and is None for shown lists.
+    """
     ranks, seen, groups = validation.rows[ENSEMBLE].to_numpy(), validation.rows.in_slate.to_numpy(), validation.answers
     causes = {
-        "Ranked first": seen & (ranks == 1),
-        "Ranked 2nd or 3rd": seen & (ranks >= 2) & (ranks <= 3),
-        "Ranked 4th to 10th": seen & (ranks >= 4) & (ranks <= 10),
-        "Ranked below 10th": seen & ((ranks > 10) | (ranks == 0)),
-        "Not retrieved into the slate": ~seen,
+        (RANKING, "Ranked first"): seen & (ranks == 1),
+        (RANKING, "Ranked 2nd or 3rd"): seen & (ranks >= 2) & (ranks <= 3),
+        (RANKING, "Ranked 4th to 10th"): seen & (ranks >= 4) & (ranks <= 10),
+        (RANKING, "Ranked below 10th"): seen & ((ranks > 10) | (ranks == 0)),
     }
+    if propose is None:
+        causes[NOT_SHOWN, "Not in the list that was shown"] = ~seen
+    else:
+        listed = validation.rows[list(propose)].to_numpy()
+        proposed = ((listed > 0) & (listed <= list(propose.values()))).any(axis=1)
+        causes[FIRST_CUT, "Proposed, but cut from the slate"] = ~seen & proposed
+        causes[RETRIEVAL, "Proposed by no retriever"] = ~seen & ~proposed
     moved, reached, rows = np.zeros(len(ranks), bool), np.nanmean(validation.values()), []
     for cause, own in causes.items():
         moved |= own
         better = ranks.copy()
         better[moved] = groups.where(moved).positions + 1
         before, reached = reached, np.nanmean(validation.values(better))
-        rows.append((cause, own.mean(), reached - before))
-    return pd.DataFrame(rows, columns=["answer", "share", f"{validation.metric.name}_lost"])
+        rows.append((*cause, own.mean(), reached - before))
+    return pd.DataFrame(rows, columns=["step", "answer", "share", f"{validation.metric.name}_lost"])
 
 
 def examples(validation: Ranks, queries: pd.DataFrame, final_lists: Path) -> pd.DataFrame:
@@ -75,12 +95,7 @@ def examples(validation: Ranks, queries: pd.DataFrame, final_lists: Path) -> pd.
     )
 
 
-def timings(notebooks: Path, models: list[str]) -> pd.DataFrame:
-    """The seconds that each stage's notebook ran for, in the order that they ran."""
-    rows = [
-        (run["start_time"], path.stem, run["duration"])
-        for path in notebooks.glob("*.ipynb")
-        if path.stem != "report" and path.stem.partition("-")[2] in ("", *models)
-        if (run := read_json(path)["metadata"].get("papermill", {})).get("duration")
-    ]
-    return pd.DataFrame([row[1:] for row in sorted(rows)], columns=["stage", "seconds"])
+def example_labels(examples: pd.DataFrame, log: Log) -> dict[str, str]:
+    return labels_of(
+        log, (item for name in ("recent_items", "top", "answers") for own in examples[name] for item in own)
+    )

@@ -7,9 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stages.core.files import read_arrays
 from stages.core.lists import Lists
-from stages.prepare.next_item.history import BOUGHT
+from stages.frames.frames import Log
 
 SIZES = (100, 200)
 COUNTED_QUERIES = 1000
@@ -51,19 +50,20 @@ def greedy_choice(ranks: pd.DataFrame, listed: dict[str, pd.DataFrame], size: in
     return pd.DataFrame(steps, columns=["each", "added", "hit_rate", "candidates"])
 
 
-def purchase_overlap(prepared: Path) -> pd.DataFrame:
+def purchase_overlap(log: Log) -> pd.DataFrame:
     """The Jaccard of the items bought in each two months, weeks or days; in tenths of a log without times."""
-    log = read_arrays(prepared / BOUGHT)
-    if log["times"].any():
-        times = pd.to_datetime(log["times"], unit="ms")
+    events = log.events([name for name in ("item_id", "time") if name in log.columns], pc.field("bought"))
+    items = pd.factorize(events.item_id)[0]
+    if "time" in events:
+        times = pd.DatetimeIndex(events.time)
         days = (times.max() - times.min()).days
         periods, starts = pd.factorize(
             times.to_period("M" if days > 90 else "W" if days > 20 else "D").start_time, sort=True
         )
         labels = list(starts.strftime("%Y-%m" if days > 90 else "%Y-%m-%d"))
     else:
-        periods, labels = np.arange(len(log["items"])) * 10 // len(log["items"]), [f"tenth {n + 1}" for n in range(10)]
-    bought = np.zeros((len(labels), log["items"].max() + 1), np.float32)
-    bought[periods, log["items"]] = 1
+        periods, labels = np.arange(len(items)) * 10 // len(items), [f"tenth {n + 1}" for n in range(10)]
+    bought = np.zeros((len(labels), items.max() + 1), np.float32)
+    bought[periods, items] = 1
     shared = bought @ bought.T
     return pd.DataFrame(shared / (shared.diagonal()[:, None] + shared.diagonal() - shared), labels, labels)

@@ -1,1 +1,1 @@
-"""Running a step: check params.yaml, then execute its notebook with papermill."""
+"""Running a stage: its notebook, through papermill, in a Jupyter kernel."""

@@ -1,55 +1,35 @@
-"""`python -m stages.runner NOTEBOOK NAME=VALUE...`: the command of every DVC stage."""
+"""`python -m stages.runner NOTEBOOK NAME=VALUE...`: the command of every DVC stage that has a notebook."""
 
 import os
 import sys
-from pathlib import Path
+import traceback
 
 from stages.core import machine
 from stages.core.errors import InputError
-from stages.runner.skip import skipped
-from stages.runner.validate import validate_once
-
-
-def executed_copy(notebook: str, parameters: dict[str, str]) -> Path:
-    suffix = f"-{parameters['model']}" if "model" in parameters else ""
-    return Path("reports", parameters["dataset"], "notebooks", f"{notebook}{suffix}.ipynb")
-
-
-def execute(notebook: str, parameters: dict[str, str]) -> None:
-    copy = executed_copy(notebook, parameters)
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    if skipped(notebook, parameters, copy):
-        return
-    import papermill
-    from papermill.engines import papermill_engines
-
-    from stages.runner.engine import InProcess
-
-    papermill_engines.register("in_process", InProcess)
-    try:
-        papermill.execute_notebook(
-            Path("notebooks", f"{notebook}.ipynb"), copy, parameters, engine_name="in_process", progress_bar=False
-        )
-    except papermill.PapermillExecutionError as error:
-        cause = " ".join(error.evalue.split())[:500]
-        named = cause if error.ename == InputError.__name__ else f"{error.ename}: {cause}".removesuffix(": ")
-        raise InputError(f"{named} (see {copy})") from None
+from stages.runner.warm import hand_over
 
 
 def main() -> None:
-    notebook, *pairs = sys.argv[1:]
+    status, report = 1, None
     try:
         machine.limit_threads()
         machine.keep_freed_memory()
-        validate_once()
-        execute(notebook, dict(pair.split("=", 1) for pair in pairs))
+        report = hand_over()
+        from stages.runner.execute import run_stage
+
+        run_stage(sys.argv[1], dict(pair.split("=", 1) for pair in sys.argv[2:]))
+        status = 0
     except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")
+        print(f"error: {error}", file=sys.stderr)
     except KeyboardInterrupt:
-        sys.exit("error: interrupted")
-    # Every output is closed by now, and unloading the libraries would add a third of a second to each stage.
+        print("error: interrupted", file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
     sys.stdout.flush()
-    os._exit(0)
+    if report:
+        report.send(bytes([status]))
+    # Every output is closed by now, and unloading the libraries would only take time.
+    os._exit(status)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from stages.core.files import read_json
 from stages.core.folders import Folders
 from stages.core.lists import Lists
 from stages.core.slates import Slates
-from stages.ensemble.step import Ensemble
+from stages.ensemble.members import Ensemble
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.history import TEST
 from stages.rank.shared.interface import FoldEnsemble

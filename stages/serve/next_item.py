@@ -5,17 +5,24 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from stages.candidates.builder import CandidateBuilder
+from stages.candidates.rows import FILTER
+from stages.candidates.shards import shard_queries
 from stages.competitions.shared.cuts import number_moments
 from stages.competitions.shared.layouts import RANKED_ROWS, USAGE
 from stages.competitions.shared.rules import Rules
 from stages.competitions.shared.session_files import columns_of
 from stages.competitions.shared.tables import complete, list_queries
-from stages.core.files import read_json
+from stages.core.files import read_arrays, read_json
 from stages.core.lists import Lists
 from stages.core.parallel import blocks, in_threads
-from stages.features.next_item.builder import CandidateBuilder
+from stages.features.next_item.builder import SlateBuilder
 from stages.features.next_item.settings import SlateSettings
-from stages.features.next_item.step import shard_queries
+from stages.frames.frames import Log
+from stages.frames.next_item import frames_of
+from stages.ideas.features import trained_columns
+from stages.ideas.idea import Idea
+from stages.ideas.retrievers import scores_of
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.encode import encode_queries
 from stages.prepare.next_item.history import TEST
@@ -70,8 +77,12 @@ def _read_queries(parts: list[Path], rules: Rules, catalogue: Catalogue) -> Quer
 
 def rank(models: Models, parts: list[Path]) -> Iterator[Lists]:
     folders = models.folders
-    builder = CandidateBuilder.read(folders, TEST, SlateSettings(**read_json(folders.slate_settings)))
-    catalogue = builder.catalogue
+    settings, log = SlateSettings(**read_json(folders.slate_settings)), Log(folders.log)
+    chooser = CandidateBuilder.read(folders, TEST, settings, read_arrays(folders.statistics / TEST / FILTER))
+    catalogue = chooser.catalogue
+    builder = SlateBuilder.read(folders, TEST, settings, catalogue)
+    retrievers = [Idea.as_trained(folders, name, "retrievers") for name in settings.idea_retrievers]
+    features = [Idea.as_trained(folders, name, "features") for name in settings.idea_features]
     queries = _read_queries(parts, models.rules, catalogue)
     if len(unknown := queries.sessions.items[queries.sessions.items >= len(catalogue)]):
         print(
@@ -84,8 +95,11 @@ def rank(models: Models, parts: list[Path]) -> Iterator[Lists]:
             f"{parts[0].name}: {(sizes == 0).sum():,} of {len(sizes):,} users have no events, and get a new user's list"
         )
 
-    def rank_block(block: slice) -> Lists:
-        built = builder.build(queries.take(block))
-        return models.finish(built.slates, built.tails, catalogue)
+    given = {idea.name: scores_of(idea, log, TEST, queries, catalogue) for idea in retrievers}
 
-    return in_threads(rank_block, blocks(len(queries), shard_queries(builder.settings, len(queries))))
+    def rank_block(block: slice) -> Lists:
+        chosen = chooser.build(own := queries.take(block), {name: scores[block] for name, scores in given.items()})
+        columns = trained_columns(features, lambda: frames_of(log, TEST, own, catalogue, chosen.rows))
+        return models.finish(builder.build(own, chosen.rows, columns), chosen.tails, catalogue)
+
+    return in_threads(rank_block, blocks(len(queries), shard_queries(settings, len(queries))))

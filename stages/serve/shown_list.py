@@ -12,11 +12,15 @@ from stages.core.files import read_json
 from stages.core.lists import Lists
 from stages.core.parallel import in_threads
 from stages.features.shown_list.batch import ClickoutBatch
-from stages.features.shown_list.step import slates_of
+from stages.features.shown_list.lists import columns_of, slates_of
+from stages.frames.frames import Log
+from stages.frames.shown_list import bare_slates, frames_of
+from stages.ideas.features import trained_columns
+from stages.ideas.idea import Idea
 from stages.prepare.shown_list.events import Events, encode, ordered
 from stages.prepare.shown_list.ledger import entries_of, write_ledger
+from stages.prepare.shown_list.load import shards_of
 from stages.prepare.shown_list.properties import Properties
-from stages.prepare.shown_list.step import shards_of
 from stages.read.database import connect
 from stages.serve.models import Models
 
@@ -24,7 +28,9 @@ from stages.serve.models import Models
 def rank(models: Models, parts: list[Path]) -> Iterator[Lists]:
     """A clickout in training saw every earlier event, so the file's own go into a second ledger."""
     catalogue = models.folders.prepared / "catalogue"
-    properties, families = Properties.read(catalogue), read_json(models.folders.slate_settings)["features"]
+    properties, settings = Properties.read(catalogue), read_json(models.folders.slate_settings)
+    ideas = [Idea.as_trained(models.folders, name, "features") for name in settings.get("idea_features", ())]
+    log = Log(models.folders.log)
     if len(parts) > 1:
         raise InputError(f"{parts[0].parent.name}: shown lists must come as one file")
     with connect() as database:
@@ -37,6 +43,8 @@ def rank(models: Models, parts: list[Path]) -> Iterator[Lists]:
     def rank_shard(shard: pa.Table) -> Lists:
         events = Events(shard)
         batch = ClickoutBatch(events, np.flatnonzero(events.column("masked")), properties, ledgers)
-        return models.finish(slates_of(batch, families, models.facts.metric, pa.nulls(len(batch.at), pa.string())))
+        slates = slates_of(batch, columns_of(batch, settings["features"]), models.facts.metric, "test")
+        columns = trained_columns(ideas, lambda: frames_of(log, "test", batch, *bare_slates(batch, "test")))
+        return models.finish(slates.joined(columns))
 
     return in_threads(rank_shard, [shard for shard in shards if shard["masked"].to_numpy().any()])

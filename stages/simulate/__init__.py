@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from stages.competitions import SIMULATED, data_folder
+from stages.competitions import SIMULATED
 from stages.core import plugins
 from stages.core.files import replacing_folder, write_json
-from stages.core.settings import Name, Positive, Strict, Whole, section
+from stages.core.settings import Name, Positive, Strict, Whole
 
 
 class Settings(Strict):
@@ -23,7 +23,3 @@ def simulate(settings: Settings, target: Path) -> dict[str, int]:
         simulator.write(folder, settings.scale, settings.seed)
         write_json(folder / SIMULATED, settings.model_dump())
     return {path.name: path.stat().st_size for path in sorted(target.iterdir())}
-
-
-def simulate_demo(dataset: str) -> dict[str, int]:
-    return simulate(section(Settings, f"simulate.{dataset}"), data_folder(dataset))

@@ -14,7 +14,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from stages.commands.shared.params_formats import upgrades
 from stages.core.errors import InputError, nearest
 from stages.core.settings import PARAMS, read_params
-from stages.runner.schema import check_params
+from stages.fingerprint.schema import check_params
 
 PRESETS = Path("presets")
 
@@ -42,22 +42,20 @@ def read_preset(name: str) -> dict[str, Any]:
     return YAML(typ="safe").load(PRESETS / f"{name}.yaml")
 
 
-def _on_one_line(value: Any) -> Any:
+def _replace(node: CommentedMap, key: str, value: Any) -> None:
+    """A list or a mapping goes below its key, where DVC would put it, unless it stood on one line before."""
+    old, comments = node.get(key), node.ca.items.get(key)
     if isinstance(value, dict | list):
         value = CommentedMap(value) if isinstance(value, dict) else CommentedSeq(value)
-        value.fa.set_flow_style()
-    return value
-
-
-def _replace(node: CommentedMap, key: str, value: Any) -> None:
-    old, comments = node.get(key), node.ca.items.get(key)
-    # `dvc exp run -S` puts a list below its key. What lay between the two would break the line that replaces them.
+        if not value or (old and isinstance(old, CommentedMap | CommentedSeq) and old.fa.flow_style()):
+            value.fa.set_flow_style()
+    node[key] = value
+    # What lay between the key and the old value would break the new one.
     if isinstance(old, CommentedMap | CommentedSeq) and not old.fa.flow_style() and comments:
         own = comments[2] and comments[2].value.strip().partition("\n")[0]
         del node.ca.items[key]
         if own:
-            node.yaml_add_eol_comment(own, key)
-    node[key] = _on_one_line(value)
+            node.yaml_add_eol_comment(own, key, comments[2].column)
 
 
 def edited(values: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

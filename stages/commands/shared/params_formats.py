@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
-from stages.runner.schema import FORMAT
+from stages.fingerprint.schema import FORMAT
 
 # What 0.1.0 shipped. Where a user has changed one of these, the change stays.
 _NOW_AUTO = {

@@ -15,7 +15,7 @@ from stages.core.settings import PARAMS, param
 from stages.read.database import connect
 from stages.serve.bundle import MODELS
 from stages.submit.checks import Submission
-from stages.submit.step import SUBMISSIONS
+from stages.submit.writing import SUBMISSIONS
 
 
 def _configured_length(data: Path) -> int:

@@ -33,6 +33,8 @@ TABLES = {
     "candidates": {"item_id": "VARCHAR"},
     "item_attributes": _ATTRIBUTES,
     "user_attributes": _ATTRIBUTES,
+    "item_texts": _ATTRIBUTES,
+    "user_texts": _ATTRIBUTES,
     "item_numbers": _ATTRIBUTES | {"value": "DOUBLE"},
     "user_numbers": _ATTRIBUTES | {"value": "DOUBLE"},
 }

@@ -14,8 +14,6 @@ from stages.read.times import DAY
 
 TEST = "test"
 VALIDATION = "window1"
-SESSION_IDS = "session_ids.parquet"
-BOUGHT = "bought.npz"
 HALF_LIFE_TICKS = 30
 HalfLife = Positive | Auto | None
 """In days. `auto` is 30 ticks of the data set's clock, and None is no decay."""

@@ -12,16 +12,16 @@ from stages.prepare.settings import require
 from stages.read.times import DAY
 
 MIN_HISTORY = 50
-_BOUGHT, SEQUENCE = "bought", "sequence"
+_BOUGHT = "bought"
 
 
-def history_of(log: Log, past: np.ndarray, learnt: Sessions | None, settings: Chosen) -> tuple[History, np.ndarray]:
-    """The history, and the number of each of its sessions' sequence; -1 for the queries that are `learnt` from too."""
+def history_of(log: Log, past: np.ndarray, learnt: Sessions | None, settings: Chosen) -> History:
+    """From the events of a mask, and those of any queries that are `learnt` from too."""
     catalogue, own = log.catalogue, log.sessions
-    events = replace(own, columns=own.columns | {_BOUGHT: log.is_answer, SEQUENCE: own.groups.owners}).where(past)
+    events = replace(own, columns=own.columns | {_BOUGHT: log.is_answer}).where(past)
     if learnt is not None:
         count = len(learnt.items)
-        marks = {_BOUGHT: np.full(count, catalogue.traits.all_answer), SEQUENCE: np.full(count, -1)}
+        marks = {_BOUGHT: np.full(count, catalogue.traits.all_answer)}
         learnt = replace(learnt, columns=learnt.columns | marks).among(np.ones(len(catalogue), bool))
         events = Sessions.concat([events, learnt])
     if catalogue.traits.baskets:
@@ -38,8 +38,8 @@ def history_of(log: Log, past: np.ndarray, learnt: Sessions | None, settings: Ch
     known = (np.diff(catalogue.attributes.indptr) > 0) | (np.bincount(events.items, minlength=len(catalogue)) > 0)
     # Pairwise kernels are quadratic in a session's length, so a bot's session is cut short here.
     events = events.last(settings.max_views)
-    bought, sequences = events.columns.pop(_BOUGHT), events.columns.pop(SEQUENCE)[events.ends]
-    return History(events, bought, catalogue, log.listed if log.listed.any() else known), sequences
+    bought = events.columns.pop(_BOUGHT)
+    return History(events, bought, catalogue, log.listed if log.listed.any() else known)
 
 
 def user_events_of(log: Log, past: np.ndarray) -> Sessions:

@@ -15,10 +15,12 @@ from stages.core.groups import Groups
 from stages.core.lists import Lists, text
 from stages.core.query_files import read_queries, with_answers
 from stages.prepare.next_item.catalogue import Catalogue
-from stages.prepare.next_item.history import TEST
+from stages.prepare.next_item.history import VALIDATION
 from stages.prepare.next_item.sessions import BASKET, Sessions
 
 USER_EVENTS = "user_events.npz"
+TRIAL = "trial"
+"""Queries of the latest window on which retrievers are tuned and shown, the same however the rankers' are sampled."""
 _NEW_BASKETS = 1 << 30
 
 
@@ -26,6 +28,10 @@ def read_user_events(prepared: Path, window: str, catalogue: Catalogue) -> Sessi
     """Each user's events before a window, where its queries do not hold them already."""
     path = prepared / window / USER_EVENTS
     return Sessions.of_arrays(read_arrays(path), len(catalogue)) if path.exists() else None
+
+
+def read_splits(folders: Folders, window: str) -> np.ndarray:
+    return np.array(read_queries(folders.window_queries / window / "queries.parquet")[0]["split"], str)
 
 
 @dataclass(frozen=True)
@@ -39,14 +45,17 @@ class Queries:
 
     @classmethod
     def read(cls, folders: Folders, window: str, catalogue: Catalogue) -> "Queries":
-        folder = folders.test_queries if window == TEST else folders.prepared / window
+        """A window's queries, or those of `TRIAL`."""
+        folder = folders.prepared / TRIAL if window == TRIAL else folders.window_queries / window
         table, answers = read_queries(folder / "queries.parquet")
         sessions = Sessions.of_arrays(read_arrays(folder / "visible.npz"), len(catalogue))
         item_ids = pa.concat_arrays(
             [catalogue.ids, text(pq.ParquetFile(folder / "new_items.parquet").read()["item_id"])]
         )
         queries = cls(np.array(table["split"], str), answers, sessions, item_ids)
-        return queries.knowing(read_user_events(folders.prepared, window, catalogue), catalogue)
+        return queries.knowing(
+            read_user_events(folders.prepared, VALIDATION if window == TRIAL else window, catalogue), catalogue
+        )
 
     def write(self, folder: Path) -> None:
         write_arrays(folder / "visible.npz", self.sessions.arrays())
@@ -64,6 +73,9 @@ class Queries:
     def take(self, chosen: np.ndarray | slice) -> "Queries":
         rows = np.arange(len(self))[chosen]
         return Queries(self.splits[rows], self.answers.take(rows), self.sessions.take(rows), self.item_ids)
+
+    def sample(self, count: int) -> "Queries":
+        return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:count]))
 
     def knowing(self, user_events: Sessions | None, catalogue: Catalogue) -> "Queries":
         """With the users' stored events. Those that precede a user's own in the query are put before them."""

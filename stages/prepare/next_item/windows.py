@@ -15,6 +15,7 @@ from stages.prepare.next_item.settings import Chosen
 from stages.prepare.settings import MIN_QUERIES, require
 
 SECTION = "next_item"
+TRIAL_QUERIES = 25_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Window:
     past: np.ndarray
     queries: Queries
     answered: np.ndarray
+    trial: Queries | None = None
 
 
 def cut_like_test(views: Sessions, random: np.random.Generator) -> Sessions:
@@ -65,6 +67,15 @@ def _split(cuts: Cuts, settings: Chosen, validation_share: float, training: int)
     return cuts.take(kept), np.where(np.isin(kept, rows[:validating]), "validation", "train")
 
 
+def _queries(log: Log, task: Task, settings: Chosen, cuts: Cuts, splits: np.ndarray) -> Queries:
+    queries = log.queries(cuts, splits, prefixes=task.answer == "next")
+    if task.answer == "period":
+        queries = replace(queries, sessions=replace(queries.sessions, now=int(cuts.numbers.max(initial=0))))
+    if settings.cut_sessions:
+        queries = replace(queries, sessions=cut_like_test(queries.sessions, np.random.default_rng(2)))
+    return queries
+
+
 def cut_windows(log: Log, task: Task, settings: Chosen, *, shared: bool) -> dict[str, Window]:
     """`window1` is the latest and holds the validation queries; older ones only train rankers."""
     found = _periods(log) if task.answer == "period" else _runs_of_sequences(log, settings, shared=shared)
@@ -80,15 +91,13 @@ def cut_windows(log: Log, task: Task, settings: Chosen, *, shared: bool) -> dict
         require(len(cuts), MIN_QUERIES, f"{task.query}s with an answer in the latest window", SECTION)
         answered = np.bincount(log.answers(cuts)[1], minlength=len(log.catalogue)) > 0
         share = settings.validation_share if number == 1 else 0
-        cuts, splits = _split(cuts, settings, share, settings.max_training_queries - training)
-        queries = log.queries(cuts, splits, prefixes=task.answer == "next")
-        if task.answer == "period":
-            queries = replace(queries, sessions=replace(queries.sessions, now=int(cuts.numbers.max(initial=0))))
-        if settings.cut_sessions:
-            queries = replace(queries, sessions=cut_like_test(queries.sessions, np.random.default_rng(2)))
+        kept, splits = _split(cuts, settings, share, settings.max_training_queries - training)
+        window = Window(past, _queries(log, task, settings, kept, splits), answered)
         if number == 1:
             require(int((splits == "validation").sum()), MIN_QUERIES, f"validation {task.query}s", SECTION)
-        windows[f"window{number}"] = Window(past, queries, answered)
+            whole = settings.model_copy(update={"sample": 1.0, "max_validation_queries": TRIAL_QUERIES})
+            window = replace(window, trial=_queries(log, task, settings, *_split(cuts, whole, 1.0, 0)))
+        windows[f"window{number}"] = window
         training += int((splits == "train").sum())
     require(training, MIN_QUERIES, f"{task.query}s to train rankers on", SECTION)
     return windows

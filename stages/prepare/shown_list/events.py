@@ -54,11 +54,15 @@ def _hash(column: str) -> str:
 
 
 def encode(database: DuckDBPyConnection, source: str) -> None:
-    """Make the table `events`, from events with a `file` number. Steps can restart, so time orders first."""
+    """Make the table `events`, from events with a `file` number. Steps can restart, so time orders first.
+
+    To save memory, only the events of a session's first second keep its real ids.
+    """
     # Visitors without an id are not one user.
     user = _hash(f"if({is_placeholder('user_id')}, session_id, user_id)")
     database.execute(
         f"""CREATE OR REPLACE TABLE sessions AS SELECT file, user_id, session_id, {user} AS user,
+        min(time) // 1000 AS opened,
         (row_number() OVER (ORDER BY file, min(time), {by_lot("user_id", "session_id")}) - 1)::INT AS session
         FROM {source} GROUP BY file, user_id, session_id"""
     )
@@ -71,7 +75,11 @@ def encode(database: DuckDBPyConnection, source: str) -> None:
         {_code("lower(reference)", SORT_ORDERS)} AS sort_order, {_code("lower(device)", DEVICES)} AS device,
         CASE WHEN query_id NOTNULL THEN {_hash("platform")} END AS platform,
         CASE WHEN query_id NOTNULL THEN {_hash("city")} END AS city,
-        CASE WHEN query_id NOTNULL THEN string_split(filters, '|') END AS filters, query_id, shown, prices
+        CASE WHEN query_id NOTNULL THEN string_split(filters, '|') END AS filters, query_id, shown, prices,
+        CASE WHEN query_id NOTNULL THEN platform END AS platform_name,
+        CASE WHEN query_id NOTNULL THEN city END AS city_name,
+        CASE WHEN time // 1000 = opened THEN user_id END AS user_id,
+        CASE WHEN time // 1000 = opened THEN session_id END AS session_id
         FROM {source} JOIN sessions USING (file, user_id, session_id)"""
     )
 

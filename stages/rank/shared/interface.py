@@ -62,6 +62,10 @@ class BaseRanker(ABC):
     def rounds(self) -> int:
         """The rounds kept, which a refit repeats."""
 
+    def after(self, rounds: int) -> "BaseRanker | None":
+        """The model as it was after fewer rounds, for a learning curve; None if it cannot tell."""
+        return None
+
     def gains(self) -> np.ndarray | None:
         """Each feature's importance, if the model can tell."""
         return None
@@ -97,6 +101,17 @@ class FoldEnsemble:
             return np.empty(0, np.float32)
         total = sum((member.predict(slates) for member in self.members), np.zeros(len(slates.labels)))
         return (total / len(self.members)).astype(np.float32)
+
+    @property
+    def rounds(self) -> int:
+        return max(round(np.mean([member.rounds for member in self.members])), 1)
+
+    def learning_curve(self, slates: Slates, points: int = 8) -> dict[int, float]:
+        """The first fold's metric on some slates, by round."""
+        member = self.members[0]
+        steps = np.unique(np.ceil(np.linspace(0, 1, points + 1)[1:] ** 2 * member.rounds)).astype(int).tolist()
+        earlier = {step: member if step == member.rounds else member.after(step) for step in steps if len(slates)}
+        return {step: slates.measure(own.predict(slates.select(self.names))) for step, own in earlier.items() if own}
 
     def gain_shares(self) -> dict[str, float]:
         gains = [found for member in self.members if (found := member.gains()) is not None]

@@ -117,6 +117,10 @@ class Ranker(BaseRanker):
     def rounds(self) -> int:
         return self.model.tree_count_
 
+    def after(self, rounds: int) -> "Ranker":
+        (model := self.model.copy()).shrink(rounds)
+        return Ranker(model)
+
     def gains(self) -> np.ndarray:
         return np.nan_to_num(self.model.get_feature_importance(type="PredictionValuesChange", thread_count=1))
 

@@ -145,6 +145,9 @@ class Ranker(BaseRanker):
     def rounds(self) -> int:
         return self.booster.num_trees()
 
+    def after(self, rounds: int) -> "Ranker":
+        return Ranker(self.booster.model_to_string(rounds))
+
     def gains(self) -> np.ndarray:
         return self.booster.feature_importance("gain")
 

@@ -206,6 +206,9 @@ class Ranker(BaseRanker):
     def rounds(self) -> int:
         return self.booster.num_boosted_rounds()
 
+    def after(self, rounds: int) -> "Ranker":
+        return Ranker(self.booster[:rounds], self.settings)
+
     def gains(self) -> np.ndarray:
         found = self.booster.get_score(importance_type=self.settings.importance)
         return np.array([found.get(f"f{feature}", 0.0) for feature in range(self.booster.num_features())])

@@ -12,11 +12,9 @@ The file may also say what it `NEEDS` of the data (see `stages.core.needs`), and
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import Field
 from scipy import sparse
 
@@ -64,11 +62,6 @@ class Retriever:
     @property
     def gives_log_probabilities(self) -> bool:
         return getattr(plugins.load(PACKAGE, self.kind), "GIVES_LOG_PROBABILITIES", False)
-
-    @cached_property
-    def item_vectors(self) -> tuple[np.ndarray, np.ndarray] | None:
-        """The codes of the items that have unit vectors, and those; None unless the model holds both."""
-        return (self.model["vocabulary"], self.model["vectors"]) if "vectors" in self.model else None
 
     def write(self, folder: Path, name: str) -> None:
         write_arrays(folder / f"{name}.npz", self.model)

@@ -44,11 +44,12 @@ def _measure(network: nn.Module, shards: list[Encoded], metric: Metric, device: 
 
 @dataclass
 class NetworkRanker(BaseRanker):
-    """`arrays` holds the input scaling, the leaf projection and the weights."""
+    """`arrays` holds the input scaling, the leaf projection and the weights. A fit also keeps all `epochs`' weights."""
 
     settings: NetworkSettings
     trees: FoldEnsemble | None = None
     arrays: Arrays = field(default_factory=dict)
+    epochs: list[Arrays] = field(default_factory=list)
 
     @staticmethod
     @abstractmethod
@@ -115,8 +116,9 @@ class NetworkRanker(BaseRanker):
                 loss(network(batch), batch, settings.objective).backward()
                 optimiser.step()
                 averaged.update_parameters(network)
+            self.epochs.append(weights_of(averaged.module) | {"epochs": np.array(epoch)})
             if (reached := _measure(averaged, held, metric, device) if held else epoch) > best:
-                best, self.arrays = reached, self.arrays | weights_of(averaged.module) | {"epochs": np.array(epoch)}
+                best, self.arrays = reached, self.arrays | self.epochs[-1]
             elif epoch - self.rounds >= settings.early_stopping:
                 break
 
@@ -150,3 +152,6 @@ class NetworkRanker(BaseRanker):
     @property
     def rounds(self) -> int:
         return int(self.arrays["epochs"])
+
+    def after(self, rounds: int) -> Self | None:
+        return replace(self, arrays=self.arrays | self.epochs[rounds - 1]) if self.epochs else None

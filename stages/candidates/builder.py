@@ -1,0 +1,88 @@
+"""From queries to candidates, with one window's retrievers. The pipeline and `recommend` both use this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from stages.candidates.blends import blend
+from stages.candidates.first_cut import choose, first, passes_rules
+from stages.candidates.rows import CandidateRows
+from stages.candidates.settings import CandidateSettings
+from stages.core.files import Arrays
+from stages.core.folders import Folders
+from stages.core.lists import Lists, find, text
+from stages.core.parallel import blocks
+from stages.prepare.next_item.catalogue import Catalogue
+from stages.prepare.next_item.queries import Queries
+from stages.prepare.next_item.sessions import Sessions
+from stages.retrieve.shared.alone import BATCH, as_lists, banned_views
+from stages.retrieve.shared.interface import Retriever
+from stages.retrieve.shared.kernels import look_up, top
+from stages.retrieve.shared.matrices import rows_of
+
+Scores = Mapping[str, sparse.csr_array]
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """`tails` fill lists past the slate; `alone` holds each retriever's own list."""
+
+    rows: CandidateRows
+    tails: Lists
+    alone: dict[str, Lists]
+
+
+@dataclass(frozen=True)
+class CandidateBuilder:
+    settings: CandidateSettings
+    catalogue: Catalogue
+    retrievers: dict[str, Retriever]
+    filter: Arrays
+
+    @classmethod
+    def read(cls, folders: Folders, window: str, settings: CandidateSettings, own_filter: Arrays) -> "CandidateBuilder":
+        retrievers = Retriever.read_all(folders.retrievers, settings.retrievers, window)
+        return cls(settings, Catalogue.read(folders.prepared), retrievers, own_filter)
+
+    def _retrieve(self, sessions: Sessions, given: Scores, repeatable: np.ndarray | None, alone: int) -> tuple:
+        scores = {name: retriever.score(sessions) for name, retriever in self.retrievers.items()} | {**given}
+        scores |= {name: blend(scores, own) for name, own in self.settings.blends.items()}
+        banned, propose = banned_views(sessions, self.catalogue.repeats), self.settings.candidates.propose
+        ranked = {
+            name: top(matrix, count, self.filter["allowed"], banned)
+            for name, matrix in scores.items()
+            if (count := max(alone, propose.get(name, 0)))
+        }
+        slate, tail = choose(ranked, sessions, self.filter["filling"], repeatable, self.settings)
+        found = {name: look_up(matrix, rows_of(slate).offsets, slate.indices) for name, matrix in scores.items()}
+        return slate, tail, found, {name: first(best, rows_of(best).positions < alone) for name, best in ranked.items()}
+
+    def _repeatable(self, queries: Queries) -> np.ndarray | None:
+        """Which items may be listed for having been viewed. An id that the data set lacks may be a slip, so never."""
+        if not self.catalogue.repeats:
+            return None
+        known, new = self.filter.get("repeatable", np.ones(len(self.catalogue), bool)), self.filter.get("new_items", [])
+        held = np.append(known, find(queries.item_ids[len(known) :], text(new)) < len(new))
+        return held & passes_rules(queries.item_ids, self.settings)
+
+    def build(self, queries: Queries, given: Scores, alone: int = 0) -> Chosen:
+        """`given` holds the ideas' scores for these queries. Each retriever's own best `alone` items come too."""
+        repeatable = self._repeatable(queries)
+        parts = [
+            self._retrieve(
+                queries.sessions.take(block), {name: given[name][block] for name in given}, repeatable, alone
+            )
+            for block in blocks(len(queries), BATCH)
+        ]
+        slates, tails, found, ranked = zip(*parts, strict=True)
+        slate = sparse.vstack(slates, "csr")
+        scores = {name: np.concatenate([part[name] for part in found]) for name in found[0]}
+        logarithmic = [name for name, retriever in self.retrievers.items() if retriever.gives_log_probabilities]
+        own = {name: sparse.vstack([part[name] for part in ranked], "csr") for name in scores if alone}
+        return Chosen(
+            CandidateRows(rows_of(slate), slate.indices, slate.data, scores, logarithmic),
+            as_lists(queries, sparse.vstack(tails, "csr")),
+            {name: as_lists(queries, best) for name, best in own.items()},
+        )

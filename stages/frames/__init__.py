@@ -1,0 +1,1 @@
+"""The pipeline's data as pandas DataFrames with the real ids."""
