@@ -13,7 +13,6 @@ from time import perf_counter
 from typing import TypeVar
 
 import numpy as np
-from stages.retrieve.shared.step import hits_alone
 
 from stages import competitions
 from stages.core import machine
@@ -22,9 +21,10 @@ from stages.core.lists import Lists
 from stages.core.metrics import Metric
 from stages.core.parallel import in_threads
 from stages.core.slates import Slates
-from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
+from stages.prepare.next_item.load import load
 from stages.prepare.next_item.settings import Settings
+from stages.retrieve.shared.alone import hits_alone
 from stages.retrieve.shared.interface import Retriever, instances
 
 T = TypeVar("T")
@@ -37,8 +37,8 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 def retriever(kind: str, folder: Path) -> dict[str, float]:
     """Fit on all training sessions, as the peers do, then list 100 items for each test session."""
-    prepared, settings = step.load(folder, Settings(), 100), instances(kind, {})[kind]
-    history, test = prepared.history(TEST)[0], prepared.windows[TEST].queries
+    prepared, settings = load(folder, Settings(), 100), instances(kind, {})[kind]
+    history, test = prepared.history(TEST), prepared.windows[TEST].queries
     labels = Lists.concat(list(competitions.labels(competitions.of_folder(folder)).values()))
     queries = replace(test, answers=labels.of_queries(test.ids)[0])
     # Load the compiled kernels first, as importing a library does; the whole process's time includes this.

@@ -1,5 +1,6 @@
 """Wall time and peak memory of a command and all its children."""
 
+import os
 import re
 import subprocess
 import threading
@@ -28,23 +29,34 @@ class Cost:
 
 
 def _resident(process: psutil.Process) -> float:
-    total = 0
-    with suppress(psutil.NoSuchProcess):
-        for member in (process, *process.children(recursive=True)):
-            total += member.memory_info().rss
-    return total / GB
+    """Of the whole process group, since stages are forks of a process that has left the tree.
+
+    Forks share the libraries' pages with it, so only a process's own pages count, and the shared ones once.
+    """
+    own, shared = 0, 0
+    for member in psutil.process_iter():
+        with suppress(psutil.NoSuchProcess, ProcessLookupError):
+            if os.getpgid(member.pid) == process.pid:
+                memory = member.memory_full_info()
+                own, shared = own + memory.uss, max(shared, memory.rss - memory.uss)
+    return (own + shared) / GB
 
 
 def measure(folder: Path, *command: object) -> Cost:
-    """Run a command, sampling the resident memory of its process tree ten times a second."""
+    """Run a command, sampling the resident memory of its processes four times a second."""
     started, lines, samples, marks = time.perf_counter(), [], [], []
     with psutil.Popen(
-        list(map(str, command)), cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        list(map(str, command)),
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        process_group=0,
     ) as process:
         finished = threading.Event()
 
         def sample() -> None:
-            while not finished.wait(0.1):
+            while not finished.wait(0.25):
                 samples.append((time.perf_counter(), _resident(process)))
 
         threading.Thread(target=sample, daemon=True).start()

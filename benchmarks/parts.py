@@ -8,7 +8,7 @@ Retrievers, features and the first cut are judged through one LightGBM ranker; r
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,12 +16,8 @@ from time import process_time
 from typing import Any
 
 import numpy as np
-from stages.ensemble.step import make_ensemble
-from stages.features.next_item.step import make_slates
-from stages.prepare.next_item.step import prepare
-from stages.rank.shared.step import rank
-from stages.retrieve.shared.step import retrieve
 
+from benchmarks.cells import run_cells
 from stages.commands.shared.params_file import edited
 from stages.core import machine
 from stages.core.facts import Facts
@@ -44,14 +40,18 @@ def configure(values: dict[str, Any]) -> None:
     PARAMS.write_text(edited({f"{TASK}.{key}": value for key, value in values.items()})[0])
 
 
-def seconds(step: Callable[..., object], *arguments: str) -> float:
+def seconds(notebook: str, **parameters: str) -> float:
     started = process_time()
-    step(*arguments)
+    run_cells(notebook, dataset=NAME, **parameters)
     return process_time() - started
 
 
+def make_slates() -> float:
+    return seconds("candidates") + seconds("features")
+
+
 def final_rewards() -> np.ndarray:
-    make_ensemble(TASK, NAME)
+    seconds("ensemble")
     folders = Folders.of(NAME)
     answers = read_queries(folders.queries("validation"))[1]
     ranks = Lists.read(folders.ensemble / "validation.parquet").answer_ranks(answers)
@@ -60,23 +60,21 @@ def final_rewards() -> np.ndarray:
 
 def prepare_without_test() -> None:
     """Shrink the test window to a token, since only validation is measured."""
-    prepare(NAME)
+    seconds("prepare")
     folders = Folders.of(NAME)
     history = History.read(folders.prepared, TEST)
     history.take(slice(-100, None)).write(folders.prepared, TEST)
-    Queries.read(folders, TEST, history.catalogue).take(slice(10)).write(folders.test_queries)
+    Queries.read(folders, TEST, history.catalogue).take(slice(10)).write(folders.window_queries / TEST)
 
 
 def upstream_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
     """Each part's outcomes with it and without it."""
     use, candidates, original = param(f"{TASK}.use"), param(f"{TASK}.candidates"), PARAMS.read_text()
-    fits = {kind: seconds(retrieve, NAME, kind) for kind in (*use["retrievers"], *LEFT_OUT)}
-    shutil.copytree(Folders.of(NAME).retrievers, "fitted")
+    fits = {kind: seconds("retrieve", model=kind) for kind in (*use["retrievers"], *LEFT_OUT)}
 
     def outcome(changes: dict[str, Any]) -> Outcome:
         configure({"use.trees": [PROBE], "use.networks": []} | changes)
-        shutil.copytree("fitted", Folders.of(NAME).retrievers, dirs_exist_ok=True)
-        cost = seconds(make_slates, NAME) + seconds(rank, TASK, NAME, "trees", PROBE)
+        cost = make_slates() + seconds("rank", model=PROBE)
         found = final_rewards(), cost + sum(fits[kind] for kind in param(f"{TASK}.use.retrievers"))
         PARAMS.write_text(original)
         return found
@@ -103,16 +101,14 @@ def upstream_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
 
 
 def ranker_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
-    make_slates(NAME)
-    rankers, folders, original = rankers_in_use(TASK), Folders.of(NAME), PARAMS.read_text()
-    fits = {name: seconds(rank, TASK, NAME, group, name) for name, group in rankers.items()}
-    shutil.copytree(folders.scores, "scored")
+    make_slates()
+    rankers, original = rankers_in_use(TASK), PARAMS.read_text()
+    fits = {name: seconds("rank", group=group, model=name) for name, group in rankers.items()}
 
     def outcome(kept: list[str]) -> Outcome:
         configure(
             {f"use.{group}": [name for name in kept if rankers[name] == group] for group in ("trees", "networks")}
         )
-        shutil.copytree("scored", folders.scores, dirs_exist_ok=True)
         found = final_rewards(), sum(fits[name] for name in kept)
         PARAMS.write_text(original)
         return found

@@ -5,25 +5,33 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import nbformat
 import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 from scipy import sparse
 
+from benchmarks.cells import run_cells
 from stages import competitions
 from stages.core.groups import Groups
 from stages.core.lists import Lists, text
 from stages.core.metrics import Metric
-from stages.core.settings import param, rankers_in_use
+from stages.core.settings import ideas_of, param, rankers_in_use, section
 from stages.core.slates import Feature, Slates
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.history import History
 from stages.prepare.next_item.sessions import Sessions
 
 KIT = Path(__file__).parents[1]
+# With LOOK=1, every test that runs a step also draws its plots.
+LOOK = bool(os.environ.get("LOOK"))
 TREE = {"kind": "lightgbm", "objective": "listwise", "rounds": 30, "learning_rate": 0.1, "min_data_in_leaf": 20}
 SMALL = {
     "simulate.demo.scale": 0.002,
@@ -73,6 +81,12 @@ def commit(folder):
     run(folder, "git", "commit", "--quiet", "--allow-empty", "--message", "A run")
 
 
+def add_cell(path, code):
+    notebook = nbformat.read(path, 4)
+    notebook.cells.append(nbformat.v4.new_code_cell(code))
+    nbformat.write(notebook, path)
+
+
 def set_params(folder, values):
     yaml = YAML()
     params = yaml.load(folder / "params.yaml")
@@ -87,8 +101,6 @@ def set_params(folder, values):
 
 def shortlist(*arguments):
     """Run a subcommand in this process and folder; errors are raised."""
-    from importlib import import_module
-
     from stages.commands.cli import parser
 
     parsed = parser().parse_args(list(map(str, arguments)))
@@ -100,41 +112,65 @@ def place(source, name):
     return shutil.copytree(source, Path("data", name))
 
 
-def make_slates(name):
-    """Call the steps up to the features on `data/NAME`; return its kind of task."""
-    from stages.retrieve.shared.step import retrieve
+def prepared_from(folder):
+    task = competitions.of_folder(folder).rules.task.section
+    own = import_module(f"stages.prepare.{task}.load")
+    length = [param("next_item.list_length")] * (task == "next_item")
+    return own.load(folder, section(own.Settings, f"{task}.prepare"), *length)
 
-    from stages.features.next_item import step as next_item_features
-    from stages.features.shown_list import step as shown_features
-    from stages.prepare.next_item import step as next_item
-    from stages.prepare.shown_list import step as shown
 
+def step(notebook, name, *, look=LOOK, **parameters):
+    """Run a notebook's cells on `data/NAME`, and return its variables."""
+    with warnings.catch_warnings():
+        # Users would see any warning of a plot's, in the terminal and in the notebook.
+        warnings.simplefilter("error" if look else "default", UserWarning)
+        warnings.simplefilter("error" if look else "default", RuntimeWarning)
+        variables = run_cells(notebook, look=look, dataset=name, **parameters)
+        for number in plt.get_fignums():
+            plt.figure(number).draw_without_rendering()
+    plt.close("all")
+    return variables
+
+
+def rank(task, name, group, model):
+    return step("rank", name, task=task, group=group, model=model)["summary"]
+
+
+def make_ensemble(task, name):
+    return step("ensemble", name, task=task)["ensemble"].weights
+
+
+def report(task, name):
+    return step("report", name, task=task)["models"].set_index("model")
+
+
+def make_slates(name, look=LOOK):
+    """Run the steps up to the features on `data/NAME`; return its kind of task."""
     task = competitions.of_folder(Path("data", name)).rules.task.section
+    prefix, own = "shown_" * (task == "shown_list"), partial(step, name=name, look=look)
+    own(f"{prefix}prepare")
+    if look:
+        own(f"explore_{task}")
     if task == "next_item":
-        next_item.prepare(name)
         for kind in param("next_item.use.retrievers"):
-            retrieve(name, kind)
-        next_item_features.make_slates(name)
-    else:
-        shown.prepare(name)
-        shown_features.make_slates(name)
+            own("retrieve", model=kind)
+        for idea in ideas_of(param(task), "retrievers"):
+            own("idea_retrieve", model=idea)
+        own("candidates")
+    for idea in ideas_of(param(task), "features"):
+        own("idea_features", task=task, model=idea)
+    own(f"{prefix}features")
     return task
 
 
-def run_steps(name):
-    """Call every step but the report on `data/NAME`; return the metrics."""
-    from stages.ensemble.step import make_ensemble
-    from stages.rank.shared.step import rank
-    from stages.score.step import score
-
-    from stages.submit.writing import submit
-
-    task = make_slates(name)
+def run_steps(name, look=LOOK):
+    """Run every step but the report on `data/NAME`; return the metrics."""
+    own = partial(step, name=name, look=look, task=(task := make_slates(name, look)))
     for ranker, group in rankers_in_use(task).items():
-        rank(task, name, group, ranker)
-    make_ensemble(task, name)
-    submit(task, name)
-    return score(task, name)
+        own("rank", group=group, model=ranker)
+    own("ensemble")
+    own("submit")
+    return own("score")["metrics"]
 
 
 def digests(folder):

@@ -45,9 +45,10 @@ def kill_a_busy_worker(cluster, workspace, *command, busy_with):
 
 
 def test_a_cluster_makes_the_same_slates_and_scores_though_a_worker_dies(workspace, cluster):
-    outputs = [workspace / "work/demo" / name for name in ("slates", "retrieved", "scores")]
+    outputs = [workspace / "work/demo" / name for name in ("candidates", "slates", "retrieved", "scores")]
     local = list(map(digests, outputs))
-    kill_a_busy_worker(cluster, workspace, "features", "dataset=demo", busy_with="make_shard")
+    kill_a_busy_worker(cluster, workspace, "candidates", "dataset=demo", busy_with="make_shard")
+    run(workspace, *STAGE, "features", "dataset=demo", SHORTLIST_DASK=cluster.scheduler.address)
     before = sum(tasks_done(cluster).values())
     run(
         workspace,

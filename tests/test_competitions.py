@@ -5,19 +5,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import place, read, rewrite, run_steps, set_params, shortlist
+from helpers import place, prepared_from, read, rewrite, run_steps, set_params, shortlist, step
 
 from stages import competitions
 from stages.competitions.dressipi import Competition
 from stages.core.errors import InputError
 from stages.core.groups import Groups
-from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
 from stages.prepare.next_item.likeness import looks_whole
 from stages.prepare.next_item.log import Log
 from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
-from stages.submit.writing import submit
 
 
 def with_views(total, count):
@@ -44,8 +42,8 @@ def test_training_sessions_are_cut_unless_they_already_are(training, test, whole
 
 def test_only_a_list_of_answers_is_mirrored(bench, fashion, monkeypatch):
     def mirrored(folder):
-        prepared = step.load_with_params(folder)
-        return not np.array_equal(*(prepared.history(window)[0].allowed for window in ("window1", TEST)))
+        prepared = prepared_from(folder)
+        return not np.array_equal(*(prepared.history(window).allowed for window in ("window1", TEST)))
 
     assert mirrored(fashion)
     catalogue, padded = (place(fashion, name) / "candidate_items.csv" for name in ("catalogue", "padded"))
@@ -62,7 +60,7 @@ def test_only_a_list_of_answers_is_mirrored(bench, fashion, monkeypatch):
 def test_no_id_orders_the_views_of_one_moment(bench, fashion):
     for path in place(fashion, "tied").glob("*_sessions.csv"):
         rewrite(path, lambda rows: rows.assign(date=rows.groupby("session_id").date.transform("min")))
-    prepared = step.load_with_params(Path("data/tied"))
+    prepared = prepared_from(Path("data/tied"))
     for sessions in (prepared.windows[TEST].queries.sessions, prepared.log.sessions.where(~prepared.log.is_answer)):
         assert (np.diff(sessions.items) > 0)[sessions.groups.from_end[:-1] > 1].mean() == pytest.approx(0.5, abs=0.05)
 
@@ -70,9 +68,7 @@ def test_no_id_orders_the_views_of_one_moment(bench, fashion):
 def test_placeholders_are_no_items(bench, fashion):
     junk = read(fashion / "train_sessions.csv").drop_duplicates("session_id").assign(item_id="NA")
     rewrite(place(fashion, "junk") / "train_sessions.csv", lambda rows: pd.concat([rows, junk]))
-    assert (
-        step.load_with_params(Path("data/junk")).log.catalogue.ids == step.load_with_params(fashion).log.catalogue.ids
-    )
+    assert prepared_from(Path("data/junk")).log.catalogue.ids == prepared_from(fashion).log.catalogue.ids
 
 
 def test_a_readers_own_tables_are_cleaned_too(bench, fashion, monkeypatch):
@@ -81,9 +77,9 @@ def test_a_readers_own_tables_are_cleaned_too(bench, fashion, monkeypatch):
         database.execute("ALTER TABLE events RENAME TO once")
         database.execute("CREATE VIEW events AS SELECT once.* FROM once, range(2)")
 
-    expected = step.load_with_params(fashion).log.sessions.items
+    expected = prepared_from(fashion).log.sessions.items
     monkeypatch.setattr(Competition, "read", read_views_twice)
-    assert np.array_equal(step.load_with_params(fashion).log.sessions.items, expected)
+    assert np.array_equal(prepared_from(fashion).log.sessions.items, expected)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +102,7 @@ def test_a_readers_table_without_a_column_is_named(bench, fashion, monkeypatch):
         Competition, "read", lambda self, database: database.execute("CREATE TABLE events (item_id TEXT)")
     )
     with pytest.raises(InputError, match="the table events without a column 'session_id'"):
-        step.load_with_params(fashion)
+        prepared_from(fashion)
 
 
 def test_use_refuses_too_few_candidates(bench, fashion):
@@ -136,5 +132,5 @@ def test_settings_left_from_other_data_still_give_a_valid_submission(bench, fash
         Path("data/short/test_final_sessions.csv"), lambda rows: pd.concat([rows, rows.head(1).assign(session_id=0)])
     )
     with pytest.raises(InputError, match=r"final\.csv: session 0 is missing"):
-        submit("next_item", "short")
+        step("submit", "short")
     assert list(Path("submissions/short").iterdir()) == []

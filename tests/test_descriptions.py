@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import digests, read, rewrite, run_steps, set_params, shortlist
+from helpers import digests, prepared_from, read, rewrite, run_steps, set_params, shortlist
 from shops import CASES, USER_PARTS, describe, shop_events, taken_in, write_shop
 from test_reading import FORMS, cut_short
 
 from stages import competitions
 from stages.competitions.shared.description import Description
 from stages.core.errors import InputError
-from stages.prepare.next_item import step
 
 EVENTS = {"file": "train.csv", "item": "sku"} | CASES["period"].events
 
@@ -30,7 +29,7 @@ def shop(bench, clean):
 
 
 def everything_read(folder):
-    prepared, competition = step.load_with_params(folder), competitions.of_folder(folder)
+    prepared, competition = prepared_from(folder), competitions.of_folder(folder)
     catalogue, test = prepared.log.catalogue, prepared.windows["test"].queries
     arrays = prepared.log.sessions.arrays() | catalogue.numbers | catalogue.users.numbers | catalogue.users.categories
     labels = [own.table() for own in competitions.labels(competition).values()]
@@ -144,13 +143,13 @@ def test_kept_values_however_written_and_a_remark_in_the_labels(shop, clean, cap
     rewrite(shop / "solution.csv", lambda rows: rows.assign(remark="checked"))
     assert everything_read(shop) == everything_read(clean)
     rewrite(shop / "train.csv", lambda rows: rows.assign(price=["inf", *rows.price[1:]]))
-    assert np.isnan(step.load_with_params(shop).log.sessions.columns["kept_price"]).sum() == 1
+    assert np.isnan(prepared_from(shop).log.sessions.columns["kept_price"]).sum() == 1
     assert "without 1 other values such as 'inf'" in capsys.readouterr().out
 
 
 def test_columns_can_be_declared_numbers_or_categories(shop):
     describe(shop, {"items": {"file": "items.csv", "numbers": ["colour_code"], "categories": ["Weight"]}})
-    catalogue = step.load_with_params(shop).log.catalogue
+    catalogue = prepared_from(shop).log.catalogue
     assert list(catalogue.numbers) == ["colour_code"] and catalogue.attributes.shape[1] == 37 + 7
 
 
@@ -215,4 +214,4 @@ def test_unknown_files_get_a_draft_that_works(bench, name, capsys):
         "users.csv",
         name == "next",
     )
-    assert len(step.load_with_params(folder).windows["test"].queries) == len(read(folder / "sample_submission.csv"))
+    assert len(prepared_from(folder).windows["test"].queries) == len(read(folder / "sample_submission.csv"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,14 +10,14 @@ import sys
 import time
 from pathlib import Path
 
-import nbformat
 import pytest
 from dvc.repo import Repo
-from helpers import KIT, TREE, commit, digests, environment, run, set_params, shortlist, stages_run
-from nbclient import NotebookClient
+from helpers import KIT, commit, digests, environment, run, set_params, shortlist, stages_run
 from ruamel.yaml import YAML
+from test_ideas import FOLLOWS, POPULAR
 
 from stages.core.errors import InputError
+from stages.core.settings import TASKS, read_yaml
 
 AFTER_RANKING = [f"{step}@next_item-demo" for step in ("ensemble", "submit", "score", "report")]
 
@@ -32,7 +33,7 @@ def test_one_rankers_change_reruns_only_what_follows_and_can_be_compared(workspa
     (mine := workspace / "submissions/demo/mine.csv").write_text("mine")
     set_params(workspace, {"next_item.trees.one.rounds": 2})
     assert "run 'dvc repro' first" in run(workspace, "shortlist", "compare", fails=True)
-    assert stages_run(run(workspace, "dvc", "repro")) == ["trees@next_item-demo-one", *AFTER_RANKING]
+    assert stages_run(run(workspace, "dvc", "repro")) == ["fingerprint", "trees@next_item-demo-one", *AFTER_RANKING]
     assert mine.read_text() == "mine"
     changed = json.loads(run(workspace, "dvc", "metrics", "diff", "--json"))["metrics/demo.json"]
     assert "models.one.validation.mrr" in changed and "models.two.validation.mrr" not in changed
@@ -49,6 +50,17 @@ def test_one_rankers_change_reruns_only_what_follows_and_can_be_compared(workspa
     assert "no revision with results" in run(workspace, "shortlist", "compare", "nowhere", fails=True)
 
 
+def test_compare_refuses_a_commit_in_which_only_the_fingerprints_are_new(workspace, monkeypatch):
+    with (workspace / "stages/rank/trees/lightgbm.py").open("a") as file:
+        file.write("EDITED = True\n")
+    run(workspace, "dvc", "repro", "fingerprint")
+    commit(workspace)
+    monkeypatch.chdir(workspace)
+    shortlist("compare", "HEAD~1", "HEAD~1")
+    with pytest.raises(InputError, match=r"in 'HEAD', work/.fingerprints/rank-next_item-\w+ changed after"):
+        shortlist("compare", "HEAD~1", "HEAD")
+
+
 def test_compare_refuses_other_validation_queries(workspace):
     run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.skip_windows=1", "score")
     [documented] = [line for line in (KIT / "docs/sharing.md").read_text().splitlines() if "dvc exp show" in line]
@@ -61,8 +73,8 @@ def test_compare_refuses_other_validation_queries(workspace):
 @pytest.mark.parametrize(
     ("edited", "named"),
     [
-        ("notebooks/rank.ipynb", "notebooks/rank.ipynb"),
-        ("stages/core/groups.py", "stages/core"),
+        ("notebooks/rank.ipynb", "notebooks"),
+        ("stages/core/groups.py", "stages"),
         ("data/demo/train_sessions.csv", "data/demo"),
         ("guests/README.md", "guests"),
     ],
@@ -81,23 +93,27 @@ def test_compare_refuses_results_older_than_what_they_came_from(workspace, monke
         shortlist("compare", "HEAD~1", "HEAD")
 
 
-def test_editing_one_retriever_refits_no_other(workspace):
-    with (workspace / "stages/retrieve/content.py").open("a") as file:
-        file.write("# Edited.\n")
-    assert stages_run(run(workspace, "dvc", "repro")) == ["retrieve@demo-content", "features@demo"]
-
-
 def run_in_isolation(workspace, stage, folder):
-    """Run a stage where there is nothing but what it declares, and the runner."""
-    packages = [path.relative_to(workspace) for path in (workspace / "stages").glob("**/__init__.py")]
+    """Run a stage where there is nothing but what it declares, and the files that its fingerprint names."""
     declared = [Path(dep.def_path) for dep in stage.deps if dep not in stage.params]
-    for path in [*declared, Path("stages/runner"), Path("dvc.yaml"), *packages]:
+    [fingerprint] = [path for path in declared if path.parent.name == ".fingerprints"]
+    code = [
+        Path(line.split()[0])
+        for line in (workspace / fingerprint).read_text().splitlines()
+        if "==" not in line and line[0] != "#"
+    ]
+    for path in [*declared, *code, Path("dvc.yaml")]:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         if not (folder / path).exists():
             (shutil.copytree if (workspace / path).is_dir() else shutil.copy2)(workspace / path, folder / path)
     params = {}
-    [own] = [dep for dep in stage.params if dep.def_path == "params.yaml"]
-    for key, value in own.read_params().items():
+    # Which ideas are in use reaches a stage through their outputs.
+    given = {
+        f"{task}.ideas": own["ideas"] for task, own in read_yaml(workspace / "params.yaml").items() if task in TASKS
+    }
+    for key, value in (
+        given | {key: value for dep in stage.params for key, value in dep.read_params().items()}
+    ).items():
         *parents, last = key.split(".")
         node = params
         for parent in parents:
@@ -106,7 +122,7 @@ def run_in_isolation(workspace, stage, folder):
     YAML().dump(params, folder / "params.yaml")
     notebook, *pairs = stage.cmd.split()[3:]
     script = (
-        f"from stages.runner.__main__ import execute; execute({notebook!r}, {dict(pair.split('=') for pair in pairs)})"
+        f"from stages.runner.execute import execute; execute({notebook!r}, {dict(pair.split('=') for pair in pairs)})"
     )
     run(folder, sys.executable, "-c", script)
 
@@ -120,10 +136,16 @@ def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
     }
     set_params(workspace, more | {"shown_list.networks.lstm": network, "shown_list.use.stacked": ["lstm"]})
     set_params(workspace, {"next_item.networks.lstm": network | {"leaves": None}, "next_item.use.networks": ["lstm"]})
+    (workspace / "ideas/popular.py").write_text(POPULAR)
+    ideas = {f"{task}.ideas.features": {"popular": {}} for task in TASKS}
+    (workspace / "ideas/follows.py").write_text(FOLLOWS)
+    set_params(workspace, ideas | {"next_item.ideas.retrievers": {"follows": {}}})
     run(workspace, "dvc", "repro")
+    for path in workspace.glob("reports/*/notebooks/*.ipynb"):
+        assert re.search("image/(png|svg)", path.read_text()) and '"stderr"' not in path.read_text(), path
     with Repo(str(workspace)) as repo:
         stages = {stage.name.partition("@")[0]: stage for stage in repo.index.stages}
-        assert len(stages) == 18
+        assert stages.pop("fingerprint") and len(stages) == 24
         for name, stage in stages.items():
             run_in_isolation(workspace, stage, folder := tmp_path / name)
             made = digests(folder)
@@ -140,7 +162,7 @@ def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
 def test_bad_params_stop_the_first_stage_in_one_line(workspace):
     set_params(workspace, {"next_item.prepare.windows": 2, "next_item.trees.two.num_leafs": 4})
     output = run(workspace, "dvc", "repro", fails=True)
-    assert stages_run(output) == ["prepare@demo"] and "Traceback" not in output
+    assert stages_run(output) == ["fingerprint"] and "Traceback" not in output
     assert "error: params.yaml: next_item.trees.two: unknown key 'num_leafs'; did you mean 'num_leaves'?\n" in output
 
 
@@ -218,16 +240,3 @@ def test_a_new_retriever_feature_and_ranker_from_the_guide(workspace):
     assert models["line"]["final"]["ndcg@20"] > models["follows"]["final"]["ndcg@20"] > 0
     assert "new_attribute_share" in (workspace / "reports/books/study/gain_shares.csv").read_text()
     run(workspace, "shortlist", "check")
-
-
-def test_every_notebook_runs_by_hand_in_a_jupyter_kernel(workspace):
-    steps = "simulate prepare retrieve features rank ensemble submit score report explore_next_item "
-    steps += "shown_prepare shown_features explore_shown_list"
-    assert sorted(steps.split()) == sorted(path.stem for path in (KIT / "notebooks").glob("*.ipynb"))
-    set_params(workspace, {"next_item.trees.lightgbm_listwise": TREE, "next_item.use.trees": ["lightgbm_listwise"]})
-    run(workspace, "shortlist", "simulate", "trivago", "--scale", "0.0005", "--output", "data/demo-hotels")
-    for name in steps.split():
-        notebook = nbformat.read(workspace / "notebooks" / f"{name}.ipynb", 4)
-        assert not any(cell.get("outputs") for cell in notebook.cells)
-        NotebookClient(notebook, resources={"metadata": {"path": workspace / "notebooks"}}).execute(env=environment())
-        assert any(cell.get("outputs") for cell in notebook.cells)

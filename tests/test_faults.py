@@ -1,5 +1,6 @@
 """Damaged models, a full disk, little memory, commands at once, and libraries that must not meet."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import digests, environment, place, run, run_steps, set_params
+from helpers import add_cell, digests, environment, place, run, run_steps, set_params
 from torch.overrides import TorchFunctionMode
 
 from stages.commands.recommend import recommend_frame
@@ -68,19 +69,12 @@ def test_memory_follows_the_threads_and_running_out_is_called_that(bench, fashio
 def test_lightgbm_and_pytorch_never_share_a_process(workspace, tmp_path):
     set_params(workspace, {"next_item.networks.lstm": TINY_NETWORK, "next_item.use.networks": ["lstm"]})
     shutil.copy(workspace / "data/demo/test_final_sessions.csv", workspace / "new.csv")
-    script = """import os, runpy, sys
-os._exit = sys.exit
-try:
-    runpy.run_module(sys.argv.pop(1), run_name="__main__")
-finally:
-    print("loaded:", *sorted({"lightgbm", "torch"} & set(sys.modules)))"""
-    ranking = ("stages.runner", "rank", "task=next_item", "dataset=demo")
-    for arguments, loaded in (
-        ((*ranking, "group=trees", "model=one"), " lightgbm"),
-        ((*ranking, "group=networks", "model=lstm"), " torch"),
-        (("shortlist", "recommend", "new.csv", "--output", "lists.csv"), ""),
-    ):
-        assert run(workspace, sys.executable, "-c", script, *arguments).endswith(f"loaded:{loaded}\n")
+    printing = 'import sys; print("loaded:", *sorted({"lightgbm", "torch"} & set(sys.modules)))'
+    add_cell(workspace / "notebooks/rank.ipynb", printing)
+    output = run(workspace, "dvc", "repro", "submit")
+    assert re.findall(r"loaded:(.*)", output) == [" lightgbm", " lightgbm", " torch"]
+    script = f"import shortlist; shortlist.recommend('new.csv'); {printing}"
+    assert run(workspace, sys.executable, "-c", script).endswith("loaded:\n")
 
 
 @pytest.mark.parametrize(("capability", "chosen"), [((7, 5), torch.float32), ((8, 0), torch.bfloat16)])

@@ -52,7 +52,7 @@ def test_an_installed_package_lays_a_working_workspace(download, tmp_path, way):
     set_params(workspace, TINY)
     # The README's example runs these same files to the end.
     assert digests(workspace / "stages").items() >= sources.items()
-    assert len(stages_run(run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro prepare'))) == 2
+    assert len(stages_run(run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro prepare'))) == 3
     assert "false" in run(workspace, "dvc", "config", "core.analytics")
 
 
@@ -69,7 +69,7 @@ def test_the_readmes_first_example_in_a_zip_download_where_git_knows_nobody(down
     nobody += "GIT_CONFIG_GLOBAL=/dev/null"
     example = (KIT / "README.md").read_text().split("```")[1].removeprefix("sh")
     output = run(download, *nobody.split(), f"HOME={tmp_path}", "sh", "-ec", example)
-    assert len(stages_run(output)) == 9 and "transitions is off" in output
+    assert len(stages_run(output)) == 12 and "transitions is off" in output
     assert (download / "reports/shop/index.html").exists() and (download / "dvc.yaml").read_text() == (
         KIT / "dvc.yaml"
     ).read_text()

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import digests, make_slates, read, run_steps, set_params
-from stages.report.explore import session_events
 from test_own_log import converted, shop_log
 
 from stages.commands.recommend import recommend_frame
 from stages.core.errors import InputError
+from stages.core.folders import Folders
+from stages.frames.dataset import Dataset
 from stages.intake.own_log import LogOptions, convert
-from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST
+from stages.prepare.next_item.load import load
 from stages.prepare.next_item.settings import Settings
 
 LAST = {"event": None, "target": None}
@@ -36,7 +37,7 @@ def stored(name, log, **options):
 
 def sequences(folder):
     """Each training session's items, as the pipeline orders them."""
-    prepared = step.load(folder, Settings(), 10)
+    prepared = load(folder, Settings(), 10)
     sessions = prepared.log.sessions
     items = pd.Series(prepared.log.catalogue.ids.take(sessions.items).to_pylist())
     return items.groupby(np.array(prepared.log.ids)[sessions.groups.owners]).agg(list).to_dict()
@@ -120,7 +121,7 @@ def test_different_ids_never_merge(views):
 def test_a_stray_future_row_is_left_out(views, capsys):
     stray = pd.DataFrame({"Visit": ["late"], "sku": ["0001"], "at": [4_070_908_800]})
     folder = stored("log", pd.concat([views, stray]), holdout=0)
-    assert len(step.load(folder, Settings(history_days=120), 10).history(TEST)[0].sessions) == 400
+    assert len(load(folder, Settings(history_days=120), 10).history(TEST).sessions) == 400
     assert "left out 1 rows dated 2099-01-01" in capsys.readouterr().out
 
 
@@ -129,8 +130,8 @@ def test_visitors_that_span_weeks_teach_nothing_from_after_a_cut(views):
     folder = stored("log", views.assign(at=times))
     answered = min(read(path).date.min() for path in folder.glob("test_*_purchases.csv"))
     assert max(read(path).date.max() for path in folder.glob("train_*")) <= answered
-    prepared = step.load(folder, Settings(), 10)
-    log, stop = prepared.log.sessions, len(prepared.history("window1")[0].sessions)
+    prepared = load(folder, Settings(), 10)
+    log, stop = prepared.log.sessions, len(prepared.history("window1").sessions)
     assert log.take(slice(stop)).times.max() <= log.times[log.ends[stop:]].min()
 
 
@@ -140,7 +141,7 @@ def test_visitors_that_span_weeks_teach_nothing_from_after_a_cut(views):
 def test_repeats_go_by_their_share_unless_set(views, capsys, count, wanted, repeats):
     again = views.groupby("Visit").head(1).head(count).assign(at=lambda rows: rows["at"] + 100)
     folder = stored("log", pd.concat([views, again]), repeats=wanted, holdout=0)
-    assert step.load(folder, Settings(), 10).log.catalogue.repeats == repeats
+    assert load(folder, Settings(), 10).log.catalogue.repeats == repeats
     assert wanted is not None or f"{count / 400:.2%} of the training answers" in capsys.readouterr().out
 
 
@@ -252,8 +253,8 @@ def test_attributes_of_other_ids_are_refused_or_counted(views, capsys):
         pd.DataFrame({"sku": ids, "colour": "red"}).to_csv("items.csv", index=False)
         stored(name, views, items=Path("items.csv"))
     with pytest.raises(InputError, match=r"none of the 2 items with attributes .* like '1', and its own like '0000'"):
-        step.load(Path("data/none"), Settings(), 10, new=True)
-    step.load(Path("data/some"), Settings(), 10, new=True)
+        load(Path("data/none"), Settings(), 10, new=True)
+    load(Path("data/some"), Settings(), 10, new=True)
     assert "1 of the 2 items with attributes are not in the training log" in capsys.readouterr().out
 
 
@@ -272,8 +273,8 @@ def test_ids_that_match_nothing_are_never_silent_or_listed(bench, views, capsys)
     assert len(found) == 20 and not {"12", "0019"} & set(found.item_id)
     said = capsys.readouterr().out
     assert "1 of 2 ids match no item" in said and "1 of 2 views are of items that the models do not know" in said
-    events = session_events("log")
-    assert list(events.item[events.session == "v7"]) == list(views.sku[views.Visit == "v7"])
+    events = Dataset(Folders.of("log")).events
+    assert list(events.item_id[events.session_id == "v7"]) == list(views.sku[views.Visit == "v7"])
 
 
 def test_a_format_1_data_set_opens_whole_unless_its_views_hold_the_answers(views):

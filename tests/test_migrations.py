@@ -31,7 +31,7 @@ def test_a_stored_params_file_runs_as_it_is_and_use_brings_it_up_to_date(workspa
         workspace, {"next_item.use.retrievers": ["transitions"], "next_item.candidates.propose": {"transitions": 20}}
     )
     set_params(workspace, {"next_item.prepare.history_days": 45})
-    assert len(stages_run(run(workspace, "dvc", "repro", "submit"))) == 6
+    assert len(stages_run(run(workspace, "dvc", "repro", "submit"))) == 8
     assert len(read(workspace / "submissions/log/final.csv")) == 140
     commit(workspace)
 

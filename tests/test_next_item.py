@@ -11,19 +11,20 @@ from helpers import (
     KIT,
     TREE,
     digests,
+    make_ensemble,
     make_slates,
     place,
     planted_slates,
+    prepared_from,
+    rank,
     read,
+    report,
     rewrite,
     run_steps,
     sessions_of,
     set_params,
     shortlist,
 )
-from stages.ensemble.step import make_ensemble
-from stages.rank.shared.step import rank
-from stages.report.step import report
 from test_own_log import converted
 
 from stages.commands.recommend import recommend_frame
@@ -33,8 +34,8 @@ from stages.core.folders import Folders
 from stages.core.lists import Lists, writing
 from stages.core.settings import TASKS, param, rankers_in_use
 from stages.core.slates import Slates
-from stages.prepare.next_item import step
 from stages.prepare.next_item.history import TEST, History
+from stages.prepare.next_item.load import load
 from stages.prepare.next_item.settings import Settings
 from stages.prepare.next_item.windows import cut_like_test
 from stages.read.times import DAY
@@ -60,7 +61,7 @@ def numbered(bench):
 
 
 def test_windows_follow_their_histories_and_list_all_their_purchases(numbered):
-    prepared = step.load(numbered, Settings(windows=2, window_share=0.2, sample=0.5, validation_share=0.4), 10)
+    prepared = load(numbered, Settings(windows=2, window_share=0.2, sample=0.5, validation_share=0.4), 10)
     assert [list(prepared.history(name)[1]) for name in prepared.windows] == [list(range(n)) for n in (800, 600, 1000)]
     latest, older = prepared.windows["window1"], prepared.windows["window2"]
     assert list(np.flatnonzero(latest.answered)) == list(range(800, 1000))
@@ -69,10 +70,10 @@ def test_windows_follow_their_histories_and_list_all_their_purchases(numbered):
 
 
 def test_days_shorten_a_window_and_its_history_and_windows_can_be_skipped(numbered):
-    prepared = step.load(numbered, Settings(window_days=30, history_days=60), 10)
+    prepared = load(numbered, Settings(window_days=30, history_days=60), 10)
     assert np.ptp(prepared.windows["window1"].queries.sessions.times) / DAY == pytest.approx(30, abs=1.5)
-    assert prepared.history("window1")[0].ages.max() == pytest.approx(60, abs=1)
-    assert len(step.load(numbered, Settings(skip_windows=1), 10).history("window1")[1]) == 500
+    assert prepared.history("window1").ages.max() == pytest.approx(60, abs=1)
+    assert len(load(numbered, Settings(skip_windows=1), 10).history("window1").sessions) == 500
 
 
 def test_cut_sessions_keep_their_first_half_or_more():
@@ -217,7 +218,7 @@ def test_features_on_worked_values_and_planted_dwell_and_attributes(bench, fashi
 
 def test_sample_thins_the_windows_and_leaves_the_test_whole(bench, fashion):
     set_params(bench, {"next_item.prepare.sample": 0.5})
-    prepared = step.load_with_params(fashion)
+    prepared = prepared_from(fashion)
     assert len(prepared.windows[TEST].queries) == 600 and 200 < len(prepared.windows["window1"].queries) < 300
 
 

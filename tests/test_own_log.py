@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import digests, read, run, run_steps, set_params, shortlist
+from helpers import digests, read, report, run, run_steps, set_params, shortlist
 from shops import USER_PARTS, shop_events
-from stages.report.step import report
 from test_reading import FORMS
 
 from stages.commands.recommend import recommend_frame

@@ -12,14 +12,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import KIT, digests, place, read, rewrite
+from helpers import KIT, digests, place, prepared_from, read, rewrite
 
 from stages import competitions
 from stages.core.errors import InputError
 from stages.intake.official import unpack
 from stages.intake.sources import take_in
-from stages.prepare.next_item import step as next_item
-from stages.prepare.shown_list import step as shown_list
 from stages.read.database import connect
 from stages.read.tables import load
 
@@ -65,9 +63,9 @@ def everything_read(folder):
     competition = competitions.of_folder(folder)
     found = [own.table() for own in competitions.labels(competition).values()]
     if competition.rules.task.section == "shown_list":
-        prepared = shown_list.load_with_params(folder)
+        prepared = prepared_from(folder)
         return [*found, prepared.events, prepared.properties.bits.tobytes()]
-    prepared = next_item.load_with_params(folder)
+    prepared = prepared_from(folder)
     log, queries = prepared.log, [window.queries for window in prepared.windows.values()]
     arrays = [log.listed, log.catalogue.attributes.indices]
     arrays += [part for own in (log, *queries) for part in (own.sessions.items, own.sessions.times)]
@@ -281,7 +279,7 @@ def test_purchases_need_no_date(bench, fashion):
     rewrite(place(fashion, "undated") / "train_purchases.csv", lambda rows: rows.drop(columns="date"))
     undated, dated = (
         prepared.log.sessions.take(np.argsort(prepared.log.ids))
-        for prepared in map(next_item.load_with_params, (Path("data/undated"), fashion))
+        for prepared in map(prepared_from, (Path("data/undated"), fashion))
     )
     assert np.array_equal(undated.items, dated.items)
 

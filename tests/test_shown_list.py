@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from helpers import digests, make_slates, place, read, rewrite, run_steps, set_params, shortlist
-from stages.report.step import report
+from helpers import digests, make_slates, place, read, report, rewrite, run_steps, set_params, shortlist
 
 from stages.commands.recommend import recommend_frame
 from stages.competitions.trivago import Competition
@@ -15,7 +14,7 @@ from stages.core import plugins
 from stages.core.folders import Folders
 from stages.core.settings import param
 from stages.features.shown_list.batch import FAMILIES
-from stages.prepare.shown_list import step
+from stages.prepare.shown_list.load import load
 from stages.prepare.shown_list.split import Role, Settings
 from stages.rank.shared.interface import FoldEnsemble
 from stages.simulate import Settings as Simulation
@@ -100,7 +99,7 @@ def test_validation_answers_change_no_feature(bench, hotels):
 
 def test_the_split_runs_forward_and_mirrors_the_test(hotels):
     def clickouts(**settings):
-        return step.load(hotels, Settings(**settings)).events.to_pandas().query("action == 0")
+        return load(hotels, Settings(**settings)).events.to_pandas().query("action == 0")
 
     every, strict = clickouts(), clickouts(train_on="last", learn_from_test=False)
     held, lasts = every[every.role == Role.VALIDATION], every[every.file == 0].groupby("user").time.max()
@@ -297,7 +296,7 @@ def test_a_list_is_cold_if_any_of_its_items_is_new(hotels):
 
 def test_visitors_without_an_id_are_not_one_user(hotels):
     rewrite(place(hotels, "unnamed") / "train.csv", lambda rows: rows.assign(user_id="NA"))
-    events = step.load(Path("data/unnamed"), Settings()).events.to_pandas().query("file == 0")
+    events = load(Path("data/unnamed"), Settings()).events.to_pandas().query("file == 0")
     assert events.user.nunique() == events.session.nunique()
 
 
@@ -307,6 +306,6 @@ def test_no_id_orders_the_events_of_one_moment(hotels):
         return pd.concat([rows, images.assign(reference="1")])
 
     rewrite(place(hotels, "tied") / "train.csv", tie)
-    events = step.load(Path("data/tied"), Settings()).events.to_pandas()
+    events = load(Path("data/tied"), Settings()).events.to_pandas()
     first = events.drop_duplicates(["session", "time", "step"])
     assert (first.item == 1).sum() / (events.item == 1).sum() == pytest.approx(0.5, abs=0.1)

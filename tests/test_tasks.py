@@ -6,16 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import make_slates, read, rewrite, run_steps, set_params, shortlist
+from helpers import make_slates, prepared_from, read, report, rewrite, run_steps, set_params, shortlist
 from shops import CASES, DAY, EVERYTHING, ITEMS, START, USER_PARTS, Case, describe, hidden, shop_events, write_shop
-from stages.report.step import report
 
 from stages import competitions
 from stages.commands.recommend import recommend_frame
 from stages.core.facts import Facts
 from stages.core.folders import Folders
 from stages.core.slates import Slates
-from stages.prepare.next_item import step
 from stages.prepare.next_item.clock import Clock
 from stages.prepare.next_item.history import TEST
 
@@ -97,7 +95,7 @@ def test_without_signal_a_task_scores_at_chance(name):
 def test_without_a_test_the_latest_part_is_held_out(name):
     case, folder = CASES[name], write_shop("data/held", CASES[name])
     describe(folder, dict.fromkeys(["sample", "labels", "test_events"]) | {"holdout": 0.2})
-    prepared, events = step.load_with_params(folder), read(folder / "train.csv").astype({"at": int, "trip": int})
+    prepared, events = prepared_from(folder), read(folder / "train.csv").astype({"at": int, "trip": int})
     answers = pd.concat(own.table().to_pandas() for own in competitions.labels(competitions.of_folder(folder)).values())
     if name == "next":
         last = events[events.visit == events.visit.iloc[-1]]
@@ -143,9 +141,9 @@ def test_learning_from_the_test_is_off_unless_set_and_validation_mirrors_it():
     rewrite(folder / "test.csv", lambda rows: rows.assign(sku=["only here", *rows.sku[1:]]))
     for learns in (False, True):
         describe(folder, {"learn_from_test": learns or None})
-        prepared = step.load_with_params(folder)
+        prepared = prepared_from(folder)
         assert ("only here" in prepared.log.catalogue.ids.to_pylist()) == learns
-        sizes[learns] = np.array([len(prepared.history(window)[0].sessions.items) for window in prepared.windows])
+        sizes[learns] = np.array([len(prepared.history(window).sessions.items) for window in prepared.windows])
     assert list(sizes[True] - sizes[False]) == [len(own.queries.sessions.items) for own in prepared.windows.values()]
 
 
@@ -224,10 +222,10 @@ def test_the_clock_fits_the_log(days, sessions, period, tick):
 
 def test_windows_fit_the_log_and_can_be_set(bench, capsys):
     folder = write_shop("data/shop", CASES["period"])
-    assert len(step.load_with_params(folder).windows) == 5
+    assert len(prepared_from(folder).windows) == 5
     assert "windows 4, window_days 7.0, validation_share 1.0" in capsys.readouterr().out
     set_params(bench, {"next_item.prepare.windows": 1, "next_item.prepare.tick_days": 2})
-    prepared = step.load_with_params(folder)
+    prepared = prepared_from(folder)
     assert set(prepared.windows["window1"].queries.splits) == {"train", "validation"}
     assert prepared.log.catalogue.clock.tick_days == 2
 
@@ -237,13 +235,13 @@ def test_a_week_in_which_the_shop_was_nearly_closed_is_no_window():
     closed = events["at"].between(START + 49 * DAY, START + 56 * DAY) & (events.shopper != "u1")
     closed.iloc[events["at"].searchsorted(START + 50 * DAY)] = False
     folder = write_shop("data/shop", CASES["period"], events[~closed])
-    assert list(step.load_with_params(folder).windows) == ["window1", "window3", "window4", "test"]
+    assert list(prepared_from(folder).windows) == ["window1", "window3", "window4", "test"]
 
 
 def test_only_the_named_kind_of_event_answers_a_period():
     case = Case(CASES["period"].task | {"event": "cart"}, EVERYTHING, test_events=False)
     events = read(write_shop("data/shop", case) / "train.csv").astype({"at": int})
-    queries, later = step.load_with_params(Path("data/shop")).windows["window1"].queries, hidden(case, events)
+    queries, later = prepared_from(Path("data/shop")).windows["window1"].queries, hidden(case, events)
     answers, carts = queries.answers.table().to_pandas(), events[later & (events.kind == "cart")]
     assert {*zip(answers.query_id, answers.item_id, strict=True)} == {*zip(carts.shopper, carts.sku, strict=True)}
     assert queries.sessions.times.max() < events["at"][later].min() * 1000

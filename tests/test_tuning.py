@@ -6,7 +6,7 @@ from pathlib import Path
 import optuna
 import pytest
 from helpers import KIT, environment, make_slates, place, run, set_params
-from stages.rank.shared.step import rank
+from helpers import rank
 
 from stages.core.errors import InputError
 from stages.core.folders import Folders
@@ -32,10 +32,11 @@ def test_a_search_prunes_resumes_and_starts_anew_on_other_data(bench):
     data.write_text("one")
     with pytest.raises(KeyboardInterrupt):
         tuned("model", searching(20), evaluate, [data])
-    best = tuned("model", searching(20), evaluate, [data])
+    best, trials = tuned("model", searching(20), evaluate, [data])
     started, finished = ([leaves for leaves, share in calls if share == own] for own in (0.25, 1))
     assert len(started) == 21 and len(finished) < 21
-    assert abs(best.num_leaves - 20) == min(abs(leaves - 20) for leaves in finished)
+    assert abs(best.num_leaves - 20) == min(abs(leaves - 20) for leaves in finished)    assert [row["state"] for row in trials].count("complete") == len(finished) - 1 and len(trials) == 21
+
     data.write_text("two")
     count = len(calls)
     tuned("model", searching(2), evaluate, [data])
@@ -49,7 +50,7 @@ def evaluate(settings, share, calls=[]):
     if len(calls) == int(sys.argv[2]):
         os._exit(1) if len(calls) % 2 else sys.exit(1)
     return -abs(settings.num_leaves - 40) - settings.learning_rate
-print(own.tuned(sys.argv[1], own.searching(14), evaluate, []))"""
+print(own.tuned(sys.argv[1], own.searching(14), evaluate, [])[0])"""
 
     def search(name, calls):
         paths = f"{KIT}:{KIT / 'tests'}"
@@ -66,9 +67,9 @@ def test_the_configured_values_stay_unless_beaten_and_a_failing_trial_is_skipped
             raise ValueError("too many leaves")
         return settings.num_leaves
 
-    assert 2 < tuned("model", searching(8).model_copy(update={"num_leaves": 2}), evaluate, []).num_leaves <= 30
+    assert 2 < tuned("model", searching(8).model_copy(update={"num_leaves": 2}), evaluate, [])[0].num_leaves <= 30
     assert "failed with ValueError: too many leaves" in capsys.readouterr().out
-    assert tuned("model", searching(8).model_copy(update={"num_leaves": 100}), evaluate, []).num_leaves == 100
+    assert tuned("model", searching(8).model_copy(update={"num_leaves": 100}), evaluate, [])[0].num_leaves == 100
 
 
 def test_an_edit_to_shared_code_starts_a_new_study(workspace):
@@ -76,8 +77,9 @@ def test_an_edit_to_shared_code_starts_a_new_study(workspace):
     for edited in ("README.md", "stages/rank/shared/training.py", "stages/core/groups.py"):
         with (workspace / edited).open("a") as file:
             file.write("# Edited.\n")
-        script = "from stages.rank.shared.step import rank; rank('next_item', 'demo', 'trees', 'one')"
-        assert "trial 1 of 1" in run(workspace, sys.executable, "-c", script)
+        ranking = "rank task=next_item dataset=demo group=trees model=one"
+        assert "trial 1 of 1" in run(workspace, sys.executable, "-m", "stages.runner", *ranking.split())
+    assert (workspace / "reports/demo/notebooks/rank-one.ipynb").read_text().count("image/png") == 2
 
 
 def test_a_missing_driver_is_named(bench, monkeypatch):

@@ -1,5 +1,6 @@
 """Spreading work over this machine's threads, or over a Dask cluster."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +20,7 @@ R = TypeVar("R")
 
 def progress(steps: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """Show a progress bar once `steps` have taken a few seconds."""
-    interval = 0.5 if sys.stderr.isatty() else 15
+    interval = float(os.environ.get("TQDM_MININTERVAL", 0.5 if sys.stderr.isatty() else 15))
     return tqdm(steps, label, total, delay=3, mininterval=interval, maxinterval=30, leave=False)
 
 

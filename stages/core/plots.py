@@ -40,7 +40,14 @@ def _name_rows(axes: Axes, names: Collection[Any], unit: str) -> None:
 
 def bars(axes: Axes, values: pd.Series, unit: str, marked: Collection[str] = ()) -> None:
     """From the top down, with the `marked` ones in another colour."""
-    axes.barh(range(len(values)), values, color=["C1" if name in marked else "C0" for name in values.index])
+    drawn = axes.barh(range(len(values)), values, color=["C1" if name in marked else "C0" for name in values.index])
+    axes.bar_label(
+        drawn,
+        fmt=lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.3f}",
+        padding=3,
+    )
+    axes.set_xlim(0, 1.3 * max(values, default=0) or 1)
+    axes.locator_params("x", nbins=4)
     _name_rows(axes, values.index, unit)
 
 

@@ -15,6 +15,7 @@ from stages.ideas.source import IDEAS, definitions
 # Where work runs is the machine's business, so these change no result. `shortlist` only finds the workspace.
 _NOT_LIBRARIES = {"dask", "distributed", "shortlist", *sys.stdlib_module_names}
 _DISTRIBUTIONS = {"ruamel": ["ruamel.yaml"], "xgboost": ["xgboost-cpu", "xgboost"]}
+_COMPETITIONS = Path("stages", "competitions")
 _PARAMETERS = {"task", "dataset", "group", "model"}
 
 
@@ -59,7 +60,7 @@ def _files_of(module: str) -> list[Path]:
     parts = module.split(".")
     stems = [Path(*parts[: depth + 1]) for depth in range(len(parts))]
     found = [file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()]
-    return found + (list(stems[-1].glob("*.py")) if module == "stages.competitions" else [])
+    return found + (list(_COMPETITIONS.glob("*.py")) if _COMPETITIONS in stems[-2:] else [])
 
 
 def _named(nodes: list[ast.AST], path: Path) -> Iterator[Path]:

@@ -53,7 +53,9 @@ def _measure(parts: Parts, muted: Sequence[str] = ()) -> tuple[np.ndarray, pd.Se
     train, validation = parts["train"], parts["validation"]
     if not train.labels.any():
         raise InputError("no training slate holds an answer, so there is nothing to learn from")
-    settings = lightgbm.Settings.model_validate(QUICK | {"feature_contri": [float(name not in muted) for name in train.names]})
+    settings = lightgbm.Settings.model_validate(
+        QUICK | {"feature_contri": [float(name not in muted) for name in train.names]}
+    )
     ranker = lightgbm.Ranker.fit(TrainingData(_Loaded((), slates=train), None, {}), settings)
     gains = pd.Series(ranker.gains(), train.names)
     return validation.metric.values(validation.hits(ranker.predict(validation))), gains / max(gains.sum(), 1e-30)

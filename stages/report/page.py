@@ -35,5 +35,5 @@ def render(**values: Any) -> str:
     )
     pages.filters["data_url"] = lambda image: f"data:image/svg+xml;base64,{b64encode(image).decode()}"
     pages.filters["pixels"] = _pixels
-    pages.filters["prose"] = lambda text: Markup(re.sub("`(.+?)`", r"<code>\1</code>", escape(text)))
+    pages.filters["prose"] = lambda text: Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text))))
     return pages.get_template("page.html").render(values, code_style=notebooks.STYLE, few=results.FEW_QUERIES)

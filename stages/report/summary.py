@@ -12,7 +12,7 @@ from stages.score.ranks import ENSEMBLE
 _NEXT = {
     RANKING: "Work on ranking next: probe a new feature, or tune a ranker.",
     FIRST_CUT: "Work on the first cut next: raise `candidates.keep`, or let only the best retrievers propose.",
-    RETRIEVAL: "Work on retrieval next: add a retriever that finds what others miss, or raise `candidates.propose`.",
+    RETRIEVAL: "Work on retrieval next: probe a retriever that finds the answers that the others miss.",
 }
 _AGAINST = {"better": "beats", "worse": "is worse than", "within noise": "is not clearly different from"}
 

@@ -1,6 +1,7 @@
 """Executing a stage's notebook, and keeping the executed copy."""
 
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def execute(notebook: str, parameters: dict[str, str]) -> None:
     if skipped(notebook, parameters, copy):
         return
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    # A kernel cannot see the terminal, and a log file should not fill with progress bars.
+    os.environ.setdefault("TQDM_MININTERVAL", "1" if sys.stderr.isatty() else "15")
     try:
         with kernel() as manager:
             papermill.execute_notebook(
@@ -33,6 +36,7 @@ def execute(notebook: str, parameters: dict[str, str]) -> None:
                 km=manager,
                 kernel_name="python3",
                 progress_bar=False,
+                coalesce_streams=True,
                 request_save_on_cell_execute=False,
                 stdout_file=sys.stdout,
                 stderr_file=sys.stderr,

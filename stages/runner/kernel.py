@@ -36,7 +36,7 @@ class Started(AsyncKernelManager):
     has_kernel = True
     client_factory = Client
 
-    async def is_alive(self) -> bool:  # type: ignore[override]
+    async def _async_is_alive(self) -> bool:
         return self.process.status() != psutil.STATUS_ZOMBIE
 
 
