@@ -35,7 +35,8 @@ def test_a_search_prunes_resumes_and_starts_anew_on_other_data(bench):
     best, trials = tuned("model", searching(20), evaluate, [data])
     started, finished = ([leaves for leaves, share in calls if share == own] for own in (0.25, 1))
     assert len(started) == 21 and len(finished) < 21
-    assert abs(best.num_leaves - 20) == min(abs(leaves - 20) for leaves in finished)    assert [row["state"] for row in trials].count("complete") == len(finished) - 1 and len(trials) == 21
+    assert abs(best.num_leaves - 20) == min(abs(leaves - 20) for leaves in finished)
+    assert [row["state"] for row in trials].count("complete") == len(finished) - 1 and len(trials) == 21
 
     data.write_text("two")
     count = len(calls)
