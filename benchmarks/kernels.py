@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,10 +26,8 @@ from stages.prepare.next_item.settings import Settings
 from stages.retrieve.shared.alone import hits_alone
 from stages.retrieve.shared.interface import Retriever, instances
 
-T = TypeVar("T")
 
-
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     started = perf_counter()
     return work(), perf_counter() - started
 

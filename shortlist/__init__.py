@@ -54,7 +54,7 @@ def enter_workspace() -> None:
     os.chdir(_workspace("."))
 
 
-def open(name: str | None = None, workspace: str | Path = ".") -> "Dataset":
+def open(name: str | None = None, workspace: str | Path = ".") -> Dataset:
     """The tables of data set `name`, or of the one in use, as DataFrames with the real ids."""
     root = _workspace(workspace)
     from stages.commands.shared.datasets import only_one
@@ -66,8 +66,8 @@ def open(name: str | None = None, workspace: str | Path = ".") -> "Dataset":
 
 
 def recommend(
-    sessions: "str | Path | pd.DataFrame", name: str | None = None, workspace: str | Path = "."
-) -> "pd.DataFrame":
+    sessions: str | Path | pd.DataFrame, name: str | None = None, workspace: str | Path = "."
+) -> pd.DataFrame:
     """Rank new sessions, users or shown lists with the models of data set `name`, laid out like its submission."""
     source = Path(sessions).resolve() if isinstance(sessions, str | Path) else sessions
     with chdir(_workspace(workspace)):

@@ -16,7 +16,8 @@ from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 CELLS = [
     "import matplotlib.pyplot as plt\nplt.plot([1, 2]);",
     "%matplotlib inline\nimport pandas as pd\npd.Series([1, 2]).plot.bar()\nprint('a print')",
-    "from IPython.display import Image, Markdown\nplt.imsave('dot.png', [[0, 1]])\ndisplay(Image('dot.png'), Markdown('*a*'))",
+    "from IPython.display import Image, Markdown\nplt.imsave('dot.png', [[0, 1]])\n"
+    "display(Image('dot.png'), Markdown('*a*'))",
     "pd.DataFrame({'a': [1]})",
     "import sys\nprint('a complaint', file=sys.stderr)",
     "!echo a shell escape",
@@ -24,7 +25,8 @@ CELLS = [
     "%%bash\necho $MINE",
     "import asyncio\nawait asyncio.sleep(0.3)",
     "shown = display('first', display_id=True)\nshown.update('second')",
-    "import atexit, pathlib\natexit.register(pathlib.Path('hook.txt').write_text, 'ran')\nopen_file = open('open.txt', 'w')\nopen_file.write('kept');",
+    "import atexit, pathlib\natexit.register(pathlib.Path('hook.txt').write_text, 'ran')\n"
+    "open_file = open('open.txt', 'w')\nopen_file.write('kept');",
 ]
 
 

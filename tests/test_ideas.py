@@ -27,7 +27,8 @@ def features(past, candidates):
 FOLLOWS = '''
 def retrieve(past, visible):
     """Items that came right after the query's last one."""
-    pairs = past.assign(following=past.groupby(past.columns[0]).item_id.shift(-1)).groupby(["item_id", "following"]).size()
+    pairs = past.assign(following=past.groupby(past.columns[0]).item_id.shift(-1))
+    pairs = pairs.groupby(["item_id", "following"]).size()
     rows = visible[visible.from_end == 1].merge(pairs.rename("score").reset_index(), on="item_id")
     return rows.groupby(["query_id", "following"]).score.sum().rename_axis(["query_id", "item_id"])
 '''

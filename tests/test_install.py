@@ -83,12 +83,12 @@ def test_the_readmes_first_example_in_a_zip_download_where_git_knows_nobody(down
 
 def test_run_names_the_python_it_needs_and_replaces_an_environment_of_another(download):
     (other := download / ".venv/bin/python").parent.mkdir(parents=True)
-    other.write_text(f"""#!/bin/sh\nexec {sys.executable} -c "import sys; sys.version_info = (3, 14, 0); $2"\n""")
+    other.write_text(f"""#!/bin/sh\nexec {sys.executable} -c "import sys; sys.version_info = (3, 13, 0); $2"\n""")
     other.chmod(0o755)
-    assert "needs Python 3.11, 3.12 or 3.13" in run(download, "sh", "run", "true", fails=True, PYTHON=str(other))
+    assert "needs Python 3.14" in run(download, "sh", "run", "true", fails=True, PYTHON=str(other))
     # Without an index the install stops at once, but only after the environment is made.
     run(download, "sh", "run", "true", fails=True, PIP_NO_INDEX="1")
-    assert run(download, other, "--version").split()[1] < "3.14" and (download / ".venv/pyvenv.cfg").exists()
+    assert run(download, other, "--version").startswith("Python 3.14") and (download / ".venv/pyvenv.cfg").exists()
 
 
 def test_everything_installed_is_pinned():

@@ -27,11 +27,12 @@ FAULTS = """() => {
     for (const cell of document.querySelectorAll("td.number, .card"))
         if (cell.getBoundingClientRect().right > width) faults.push("hidden: " + cell.innerText);
     for (const link of document.links)
-        if (link.getAttribute("href")[0] != "#" || !document.querySelector(link.getAttribute("href"))) faults.push(link.href);
+        if (link.getAttribute("href")[0] != "#" || !document.querySelector(link.getAttribute("href")))
+            faults.push(link.href);
     for (const image of document.images) if (!image.naturalWidth) faults.push("no image: " + image.alt);
     for (const image of document.querySelectorAll(".plots img")) {
         const box = document.body.appendChild(document.createElement("div"));
-        box.innerHTML = new TextDecoder().decode(Uint8Array.from(atob(image.src.split(",")[1]), one => one.charCodeAt(0)));
+        box.innerHTML = new TextDecoder().decode(Uint8Array.fromBase64(image.src.split(",")[1]));
         const svg = box.querySelector("svg"), outer = svg.getBoundingClientRect();
         for (const text of svg.querySelectorAll("text")) {
             const own = text.getBoundingClientRect(), scale = image.width / svg.viewBox.baseVal.width;

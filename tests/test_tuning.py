@@ -5,8 +5,7 @@ from pathlib import Path
 
 import optuna
 import pytest
-from helpers import KIT, environment, make_slates, place, run, set_params
-from helpers import rank
+from helpers import KIT, environment, make_slates, place, rank, run, set_params
 
 from stages.core.errors import InputError
 from stages.core.folders import Folders

@@ -42,7 +42,7 @@ class CandidateBuilder:
     filter: Arrays
 
     @classmethod
-    def read(cls, folders: Folders, window: str, settings: CandidateSettings, own_filter: Arrays) -> "CandidateBuilder":
+    def read(cls, folders: Folders, window: str, settings: CandidateSettings, own_filter: Arrays) -> CandidateBuilder:
         retrievers = Retriever.read_all(folders.retrievers, settings.retrievers, window)
         return cls(settings, Catalogue.read(folders.prepared), retrievers, own_filter)
 

@@ -29,7 +29,7 @@ class CandidateRows:
     def lists(self, queries: Queries) -> Lists:
         return Lists(queries.ids, self.groups, queries.item_ids.take(self.items), self.fused)
 
-    def take(self, queries: np.ndarray) -> "CandidateRows":
+    def take(self, queries: np.ndarray) -> CandidateRows:
         rows, groups = self.groups.rows(queries), Groups.of_sizes(self.groups.sizes[queries])
         scores = {name: own[rows] for name, own in self.scores.items()}
         return CandidateRows(groups, self.items[rows], self.fused[rows], scores, self.logarithmic)

@@ -9,7 +9,7 @@ from pathlib import Path
 from stages.core import machine
 from stages.core.errors import InputError
 
-_ANYWHERE = ("init", "simulate", "check", "score")
+_ANYWHERE = ("init", "simulate", "check", "score", "build-gensim")
 _ENCODING_HELP = "of the text files, such as cp1252 or utf-16; default: UTF-8"
 
 
@@ -34,6 +34,8 @@ def parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=description, description=description)
 
     command("init", "lay a fresh workspace, with git and DVC initialised").add_argument("folder", type=_path)
+
+    command("build-gensim", "compile and install gensim, which the word2vec retriever needs")
 
     use = command("use", "check a data set, copy it to data/NAME and make it the one that 'dvc repro' runs")
     use.add_argument(
@@ -109,7 +111,7 @@ def run(workspace: Path | None, kit: Path) -> None:
             os.chdir(workspace)
         elif arguments.command not in _ANYWHERE:
             raise InputError("this is not a Shortlist workspace; make one with 'shortlist init DIR' and work inside it")
-        import_module(f"stages.commands.{arguments.command}").main(arguments)
+        import_module(f"stages.commands.{arguments.command.replace('-', '_')}").main(arguments)
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -40,7 +40,7 @@ class Result:
     params: dict[str, Any]
 
     @classmethod
-    def read(cls, revision: str, name: str) -> "Result":
+    def read(cls, revision: str, name: str) -> Result:
         paths = f"work/{name}/ranks.parquet", str(PARAMS)
         try:
             if revision == WORKSPACE:
@@ -48,7 +48,7 @@ class Result:
             else:
                 with Repo(rev=revision) as repo:
                     stored, text = (repo.dvcfs.read_bytes(path) for path in paths)
-        except (DvcException, OSError):
+        except DvcException, OSError:
             raise InputError(
                 f"'{revision}' is no revision with results for {name}; "
                 f"run 'dvc repro' and commit dvc.lock, or 'dvc fetch --all-commits'"

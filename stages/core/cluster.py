@@ -30,7 +30,7 @@ def connect() -> Iterator[Any]:
 
     try:
         client = Client(machine.dask_address())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError("no Dask scheduler answers at SHORTLIST_DASK; start one or unset it") from None
     with client:
         client.register_plugin(UseWorkspace())

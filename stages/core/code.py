@@ -32,6 +32,6 @@ def parse_cells(path: Path) -> ast.Module:
         cells = [
             "".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"
         ]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise InputError(f"{path}: is not a whole notebook; look for a merge conflict, or save it again") from None
     return ast.Module([statement for cell in cells for statement in _statements(cell, path)], [])

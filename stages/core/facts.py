@@ -26,7 +26,7 @@ class Facts(Strict):
     chosen: dict[str, int | float | bool | None] = Field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> "Facts":
+    def read(cls, path: Path) -> Facts:
         return cls(**read_json(path))
 
     def write(self, path: Path) -> None:

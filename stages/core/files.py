@@ -59,7 +59,7 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1) + "\n")
 
 
-def write_csv(rows: "DuckDBPyRelation", path: Path) -> None:
+def write_csv(rows: DuckDBPyRelation, path: Path) -> None:
     with replacing(path) as scratch:
         rows.write_csv(str(scratch.absolute()), header=True, use_tmp_file=False)
 
@@ -69,7 +69,7 @@ def stored(path: Path) -> Iterator[None]:
     """Around the reading of what a stage wrote: each library has its own error for a file that is cut short."""
     try:
         yield
-    except (InputError, FileNotFoundError, PermissionError, ImportError, MemoryError):
+    except InputError, FileNotFoundError, PermissionError, ImportError, MemoryError:
         raise
     except Exception as error:
         raise InputError(

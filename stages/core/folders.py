@@ -13,7 +13,7 @@ class Folders:
     root: Path
 
     @classmethod
-    def of(cls, dataset: str) -> "Folders":
+    def of(cls, dataset: str) -> Folders:
         return cls(Path("work", dataset).absolute())
 
     @property

@@ -57,11 +57,11 @@ class Groups:
     offsets: np.ndarray
 
     @classmethod
-    def of_sizes(cls, sizes: np.ndarray) -> "Groups":
+    def of_sizes(cls, sizes: np.ndarray) -> Groups:
         return cls(np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)]))
 
     @classmethod
-    def of_runs(cls, *keys: np.ndarray) -> "Groups":
+    def of_runs(cls, *keys: np.ndarray) -> Groups:
         """A group for each run of rows that are equal in all the `keys`."""
         starts = np.arange(len(keys[0])) == 0
         for key in keys:
@@ -98,7 +98,7 @@ class Groups:
         """The rows of the `chosen` groups, in that order."""
         return spans(self.offsets[:-1][chosen], self.sizes[chosen])
 
-    def where(self, kept: np.ndarray) -> "Groups":
+    def where(self, kept: np.ndarray) -> Groups:
         """The groups left when only the rows of a mask are kept; some may be empty."""
         return Groups(np.concatenate([[0], np.cumsum(kept)])[self.offsets])
 

@@ -44,7 +44,7 @@ class Lists:
     scores: np.ndarray
 
     @classmethod
-    def of_table(cls, table: pa.Table) -> "Lists":
+    def of_table(cls, table: pa.Table) -> Lists:
         """From rows that lie together by query; without scores, their order ranks them."""
         runs = pc.run_end_encode(text(table["query_id"]), run_end_type=pa.int64())
         groups = Groups(np.concatenate([[0], runs.run_ends]).astype(np.int64))
@@ -52,25 +52,25 @@ class Lists:
         return cls(runs.values, groups, text(table["item_id"]), scores)
 
     @classmethod
-    def unscored(cls, query_ids: pa.Array, groups: Groups, item_ids: pa.Array) -> "Lists":
+    def unscored(cls, query_ids: pa.Array, groups: Groups, item_ids: pa.Array) -> Lists:
         """Null items are left out, so a query may have none."""
         return cls(query_ids, groups, item_ids, np.zeros(len(item_ids), np.float32)).where(
             np.array(item_ids.is_valid())
         )
 
     @classmethod
-    def read(cls, path: Path) -> "Lists":
+    def read(cls, path: Path) -> Lists:
         return cls.of_table(pq.read_table(path))
 
     @classmethod
-    def read_shards(cls, path: Path) -> Iterator["Lists"]:
+    def read_shards(cls, path: Path) -> Iterator[Lists]:
         """The lists of a file that `writing` made, one shard at a time."""
         with pq.ParquetFile(path) as file:
             for shard in range(file.num_row_groups):
                 yield cls.of_table(file.read_row_group(shard))
 
     @classmethod
-    def concat(cls, parts: Sequence["Lists"]) -> "Lists":
+    def concat(cls, parts: Sequence[Lists]) -> Lists:
         return cls(
             pa.concat_arrays([part.query_ids for part in parts]),
             Groups.of_sizes(np.concatenate([part.groups.sizes for part in parts])),
@@ -81,22 +81,22 @@ class Lists:
     def table(self) -> pa.Table:
         return pa.table([self.query_ids.take(self.groups.owners), self.item_ids, self.scores], schema=SCHEMA)
 
-    def scored(self, scores: np.ndarray) -> "Lists":
+    def scored(self, scores: np.ndarray) -> Lists:
         return replace(self, scores=scores.astype(np.float32))
 
-    def where(self, kept: np.ndarray) -> "Lists":
+    def where(self, kept: np.ndarray) -> Lists:
         """Only the rows of a mask."""
         return Lists(self.query_ids, self.groups.where(kept), self.item_ids.filter(kept), self.scores[kept])
 
-    def take(self, queries: np.ndarray) -> "Lists":
+    def take(self, queries: np.ndarray) -> Lists:
         rows, groups = self.groups.rows(queries), Groups.of_sizes(self.groups.sizes[queries])
         return Lists(self.query_ids.take(queries), groups, self.item_ids.take(rows), self.scores[rows])
 
-    def sorted(self) -> "Lists":
+    def sorted(self) -> Lists:
         order = self.groups.order(self.scores)
         return replace(self, item_ids=self.item_ids.take(order), scores=self.scores[order])
 
-    def of_queries(self, query_ids: pa.Array) -> tuple["Lists", np.ndarray]:
+    def of_queries(self, query_ids: pa.Array) -> tuple[Lists, np.ndarray]:
         """The lists of these queries, empty for one that is absent; and the rows that they were taken from."""
         padded = Groups(np.append(self.groups.offsets, len(self.scores)))
         places = find(query_ids, self.query_ids)
@@ -105,7 +105,7 @@ class Lists:
             query_ids, Groups.of_sizes(padded.sizes[places]), self.item_ids.take(rows), self.scores[rows]
         ), rows
 
-    def matches(self, answers: "Lists") -> np.ndarray:
+    def matches(self, answers: Lists) -> np.ndarray:
         """For each row, the row of `answers` with the same query and item, or -1. Both hold the same queries."""
         distinct = pc.dictionary_encode(answers.item_ids)
         width, codes = len(distinct.dictionary) + 1, find(self.item_ids, distinct.dictionary)
@@ -114,7 +114,7 @@ class Lists:
         rows[possible] = locate(answers.groups.owners * width + np.array(distinct.indices), wanted)
         return rows
 
-    def answer_ranks(self, answers: "Lists") -> np.ndarray:
+    def answer_ranks(self, answers: Lists) -> np.ndarray:
         """For each row of `answers`, the rank of its item in its query's list; 0 if either is absent."""
         own, rows = answers.of_queries(self.query_ids)
         matches, ranks = self.matches(own), np.zeros(len(answers.scores), np.int32)

@@ -25,11 +25,11 @@ class Hits:
     sizes: np.ndarray | int = 0
 
     @classmethod
-    def of_scores(cls, groups: Groups, scores: np.ndarray, labels: np.ndarray, answers: np.ndarray) -> "Hits":
+    def of_scores(cls, groups: Groups, scores: np.ndarray, labels: np.ndarray, answers: np.ndarray) -> Hits:
         return cls(groups.owners[labels], groups.answer_ranks(scores, labels), answers, groups.sizes)
 
     @classmethod
-    def of_ranks(cls, answers: Groups, ranks: np.ndarray, sizes: np.ndarray | int = 0) -> "Hits":
+    def of_ranks(cls, answers: Groups, ranks: np.ndarray, sizes: np.ndarray | int = 0) -> Hits:
         """From a rank for every answer, where 0 is a miss."""
         return cls(answers.owners[ranks > 0], ranks[ranks > 0], answers.sizes, sizes)
 
@@ -49,7 +49,7 @@ class Metric:
     at: float = np.inf
 
     @classmethod
-    def parse(cls, name: str, length: float | None = None) -> "Metric":
+    def parse(cls, name: str, length: float | None = None) -> Metric:
         """`map@12`, or a bare kind, which then covers the lists' `length`."""
         kind, _, cut = name.partition("@")
         if kind not in KINDS:

@@ -7,18 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from stages.core import machine
 
-T = TypeVar("T")
-R = TypeVar("R")
 
-
-def progress(steps: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
+def progress[T](steps: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:
     """Show a progress bar once `steps` have taken a few seconds."""
     interval = float(os.environ.get("TQDM_MININTERVAL", 0.5 if sys.stderr.isatty() else 15))
     return tqdm(steps, label, total, delay=3, mininterval=interval, maxinterval=30, leave=False)
@@ -29,7 +26,7 @@ def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
 
 
-def _in_order(submit: Callable[[T], Any], jobs: Iterable[T], ahead: int) -> Iterator[Any]:
+def _in_order[T](submit: Callable[[T], Any], jobs: Iterable[T], ahead: int) -> Iterator[Any]:
     """Results in the jobs' order, with few enough in flight that memory stays bounded."""
     waiting = iter(jobs)
     running = deque(submit(job) for job in islice(waiting, ahead))
@@ -39,13 +36,13 @@ def _in_order(submit: Callable[[T], Any], jobs: Iterable[T], ahead: int) -> Iter
         yield result
 
 
-def in_threads(work: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
+def in_threads[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
     """Run jobs that release the GIL (NumPy, SciPy, Arrow, `nogil` kernels), one a thread."""
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(machine.threads()) as pool:
         yield from _in_order(lambda job: pool.submit(work, job), jobs, machine.threads() + 1)
 
 
-def map_shards(work: Callable[[T], R], shards: Sequence[T], label: str, *, threaded: bool = True) -> Iterator[R]:
+def map_shards[T, R](work: Callable[[T], R], shards: Sequence[T], label: str, *, threaded: bool = True) -> Iterator[R]:
     """Run `work` on each shard: on the cluster if one is set, else here.
 
     `work` must be picklable and use absolute paths. Pass `threaded=False` if it starts its own threads.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
@@ -44,9 +44,6 @@ class Strict(BaseModel):
             if key not in cls.model_fields and cls.model_config.get("extra") != "allow":
                 raise ValueError(f"unknown key '{key}'; {nearest(str(key), cls.model_fields)}")
         return values
-
-
-S = TypeVar("S", bound=Strict)
 
 
 class Range(Strict):
@@ -117,7 +114,7 @@ def _explain(error: ValidationError, key: str) -> str:
     return f"{where}: {message}" if where else message
 
 
-def parse(kind: type[S], values: Any, key: str, file: Path = PARAMS) -> S:
+def parse[S: Strict](kind: type[S], values: Any, key: str, file: Path = PARAMS) -> S:
     """Check the `values` found at `key` of a settings file."""
     try:
         return kind.model_validate({} if values is None else values)
@@ -150,7 +147,7 @@ def param(key: str) -> Any:
     return value
 
 
-def section(kind: type[S], key: str) -> S:
+def section[S: Strict](kind: type[S], key: str) -> S:
     return parse(kind, param(key), key)
 
 

@@ -59,7 +59,7 @@ class Slates:
     metric: Metric
 
     @classmethod
-    def build(cls, lists: Lists, columns: Iterable[Column], answers: Lists, metric: Metric) -> "Slates":
+    def build(cls, lists: Lists, columns: Iterable[Column], answers: Lists, metric: Metric) -> Slates:
         found = list(columns)
         values = np.empty((len(found), len(lists.scores)), np.float32)
         for row, (feature, column) in zip(values, found, strict=True):
@@ -68,7 +68,7 @@ class Slates:
         return cls(lists, lists.matches(answers) >= 0, features, values, answers.groups.sizes, metric)
 
     @classmethod
-    def read(cls, path: Path, *, with_features: bool = True) -> "Slates":
+    def read(cls, path: Path, *, with_features: bool = True) -> Slates:
         features = features_of(path) if with_features else ()
         with pq.ParquetFile(path) as file:
             lists = Lists.of_table(file.read(["query_id", "item_id"], use_threads=False))
@@ -81,7 +81,7 @@ class Slates:
         return cls(lists, np.array(table["label"]), features, values, counts, metric)
 
     @classmethod
-    def concat(cls, parts: Sequence["Slates"]) -> "Slates":
+    def concat(cls, parts: Sequence[Slates]) -> Slates:
         return cls(
             Lists.concat([part.lists for part in parts]),
             np.concatenate([part.labels for part in parts]),
@@ -112,7 +112,7 @@ class Slates:
     def __len__(self) -> int:
         return len(self.groups)
 
-    def where(self, kept: np.ndarray) -> "Slates":
+    def where(self, kept: np.ndarray) -> Slates:
         """Only the rows of a mask; queries left without rows are dropped."""
         if kept.all() and self.groups.sizes.all():
             return self
@@ -120,21 +120,21 @@ class Slates:
         left, values = np.flatnonzero(lists.groups.sizes), self.values.compress(kept, axis=1)
         return Slates(lists.take(left), self.labels[kept], self.features, values, self.answer_counts[left], self.metric)
 
-    def where_queries(self, kept: np.ndarray) -> "Slates":
+    def where_queries(self, kept: np.ndarray) -> Slates:
         return self.where(self.groups.spread(kept))
 
-    def answered(self) -> "Slates":
+    def answered(self) -> Slates:
         """Only the slates that hold an answer: the others teach a ranker nothing."""
         return self.where_queries(self.groups.sum(self.labels) > 0)
 
-    def select(self, names: Sequence[str]) -> "Slates":
+    def select(self, names: Sequence[str]) -> Slates:
         """Only the features with these names, in this order."""
         if list(names) == self.names:
             return self
         rows = list(map(self.names.index, names))
         return replace(self, features=tuple(self.features[row] for row in rows), values=self.values[rows])
 
-    def joined(self, columns: Iterable[Column]) -> "Slates":
+    def joined(self, columns: Iterable[Column]) -> Slates:
         """With more features after its own."""
         if not (more := list(columns)):
             return self

@@ -1,7 +1,5 @@
 """PyTorch on this machine's terms, and its weights as plain arrays."""
 
-from typing import TypeVar
-
 import numpy as np
 import torch
 from torch import nn
@@ -10,8 +8,6 @@ from stages.core import machine
 from stages.core.errors import InputError
 from stages.core.files import Arrays
 
-M = TypeVar("M", bound=nn.Module)
-
 
 def start_training(seed: int) -> torch.device:
     """Seed PyTorch, size its thread pool and return the device to train on."""
@@ -19,7 +15,7 @@ def start_training(seed: int) -> torch.device:
     torch.set_num_threads(machine.threads())
     try:
         return torch.zeros(1, device=machine.device()).device
-    except (AssertionError, RuntimeError):
+    except AssertionError, RuntimeError:
         raise InputError(f"SHORTLIST_DEVICE: PyTorch finds no device '{machine.device()}' here; unset it") from None
 
 
@@ -39,7 +35,7 @@ def weights_of(module: nn.Module) -> Arrays:
     return {f"weights.{name}": value.cpu().numpy().copy() for name, value in module.state_dict().items()}
 
 
-def restore(module: M, arrays: Arrays) -> M:
+def restore[M: nn.Module](module: M, arrays: Arrays) -> M:
     """The module with stored weights, in float64 so that a query's scores don't depend on its batch."""
     module.load_state_dict({name: torch.from_numpy(arrays[f"weights.{name}"]) for name in module.state_dict()})
     return module.double().eval()

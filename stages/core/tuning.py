@@ -7,7 +7,7 @@ import os
 import platform
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 
@@ -15,7 +15,6 @@ from stages.core import machine
 from stages.core.errors import InputError
 from stages.core.settings import Tunable
 
-T = TypeVar("T", bound=Tunable)
 STUDIES = Path(".optuna")
 # A trial is first fitted on this share of the data, and pruned there if it trails the median.
 SHARES = (0.25, 1.0)
@@ -48,7 +47,7 @@ def _storage() -> Any:
         ) from None
 
 
-def _suggest(trial: Any, settings: T) -> T:
+def _suggest[T: Tunable](trial: Any, settings: T) -> T:
     values = {}
     for key, span in settings.tune.space.items():
         if span.choices:
@@ -70,7 +69,7 @@ def _is_running_elsewhere(trial: Any) -> bool:
     return trial.state.name == "RUNNING" and alive
 
 
-def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -> str:
+def _run_trial[T: Tunable](study: Any, settings: T, evaluate: Callable[[T, float], float]) -> str:
     """Returns what became of it."""
     import optuna
     from optuna.trial import TrialState
@@ -88,7 +87,7 @@ def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -
             return "pruned"
         if not math.isfinite(value := evaluate(chosen, SHARES[1])):
             raise ValueError("its score is not a number")
-    except (OSError, MemoryError):
+    except OSError, MemoryError:
         raise
     except Exception as error:
         trial.set_user_attr("invalid", cause := " ".join(f"{type(error).__name__}: {error}".split())[:200])
@@ -98,7 +97,7 @@ def _run_trial(study: Any, settings: T, evaluate: Callable[[T, float], float]) -
     return f"{value:.4f}"
 
 
-def tuned(
+def tuned[T: Tunable](
     name: str, settings: T, evaluate: Callable[[T, float], float], inputs: Iterable[Path]
 ) -> tuple[T, list[dict[str, Any]]]:
     """The best of the configured settings and the trials; `evaluate(settings, share of the data)` is the metric.

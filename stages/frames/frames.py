@@ -32,7 +32,7 @@ class Frames:
     visible: pd.DataFrame
     candidates: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=KEYS))
 
-    def only(self, query_ids: pd.Series) -> "Frames":
+    def only(self, query_ids: pd.Series) -> Frames:
         own = {name: getattr(self, name) for name in _BY_QUERY}
         return replace(
             self, **{name: rows[rows.query_id.isin(query_ids)].reset_index(drop=True) for name, rows in own.items()}

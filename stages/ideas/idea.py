@@ -58,7 +58,7 @@ class Idea:
             )
 
     @classmethod
-    def load(cls, name: str, kind: str, options: dict[str, Any], root: Path = Path()) -> "Idea":
+    def load(cls, name: str, kind: str, options: dict[str, Any], root: Path = Path()) -> Idea:
         path = path_of(name, root)
         sys.modules[f"idea_{name}"] = module = ModuleType(f"idea_{name}")
         module.__file__, source = str(path.absolute()), definitions(path)
@@ -71,7 +71,7 @@ class Idea:
         write_json(folder / f"{self.name}.json", {"options": self.options, "source": self.source} | more)
 
     @classmethod
-    def as_trained(cls, folders: Folders, name: str, kind: str) -> "Idea":
+    def as_trained(cls, folders: Folders, name: str, kind: str) -> Idea:
         """The workspace's idea, if it is still what was stored with the models. Stored code is compared, never run."""
         folder = folders.idea_features / name if kind == "features" else folders.retrievers / name / "test"
         root = folders.workspace

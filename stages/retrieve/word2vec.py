@@ -1,7 +1,10 @@
 """Word2vec over sessions, with gensim (Kraus 2023, 3.4.6.4)."""
 
+from importlib.util import find_spec
+
 import numpy as np
 
+from stages.core.errors import InputError
 from stages.core.files import Arrays
 from stages.core.parallel import progress
 from stages.core.settings import Count
@@ -20,6 +23,8 @@ class Settings(tables.ViewSettings):
 
 
 def fit(history: History, settings: Settings) -> Arrays:
+    if not find_spec("gensim"):
+        raise InputError("word2vec needs gensim, which is not installed; run 'shortlist build-gensim'")
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
 

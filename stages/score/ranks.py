@@ -27,7 +27,7 @@ class Ranks:
     metric: Metric
 
     @classmethod
-    def read(cls, source: Path | IO[bytes]) -> "Ranks":
+    def read(cls, source: Path | IO[bytes]) -> Ranks:
         table = pq.ParquetFile(source).read()
         stored = table.schema.metadata
         # `compare` reads earlier commits, and 0.1.0 stored only the length of its MRR.
@@ -44,7 +44,7 @@ class Ranks:
     def models(self) -> list[str]:
         return [name for name in self.rows.columns if name not in NOT_MODELS]
 
-    def splits(self) -> dict[str, "Ranks"]:
+    def splits(self) -> dict[str, Ranks]:
         return {
             split: replace(self, rows=rows)
             for split in SCORED_SPLITS

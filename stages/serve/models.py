@@ -30,7 +30,7 @@ class Models:
     scratch: Path
 
     @classmethod
-    def read(cls, folder: Path, scratch: Path) -> "Models":
+    def read(cls, folder: Path, scratch: Path) -> Models:
         if not (folder / DESCRIPTION).exists():
             raise InputError(
                 f"{folder}: holds no trained models; 'shortlist use {folder.name}' brings back any that it had, "

@@ -42,7 +42,7 @@ class Hotels:
     log_prices: np.ndarray
 
     @classmethod
-    def draw(cls, cities: int, random: np.random.Generator) -> "Hotels":
+    def draw(cls, cities: int, random: np.random.Generator) -> Hotels:
         stars = random.choice(6, cities * CITY_SIZE, p=[0.3, 0.03, 0.12, 0.3, 0.19, 0.06])
         city_prices = np.repeat(random.normal(4.2, 0.4, cities), CITY_SIZE)
         return cls(

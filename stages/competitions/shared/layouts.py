@@ -74,7 +74,7 @@ class SubmissionLayout(Strict):
     @classmethod
     def of_file(
         cls, database: DuckDBPyConnection, path: Path, query: str, item: str, like: Collection[str] = ()
-    ) -> "SubmissionLayout":
+    ) -> SubmissionLayout:
         """That of a sample submission or of labels. `query` and `item` are the events' names for those columns.
 
         In a file that has all the columns of `like`, others are ignored.

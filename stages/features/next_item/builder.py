@@ -33,7 +33,7 @@ class SlateBuilder:
     statistics: dict[str, Arrays]
 
     @classmethod
-    def read(cls, folders: Folders, window: str, settings: SlateSettings, catalogue: Catalogue) -> "SlateBuilder":
+    def read(cls, folders: Folders, window: str, settings: SlateSettings, catalogue: Catalogue) -> SlateBuilder:
         paths = [
             path for kind in settings.retrievers for path in sorted((folders.retrievers / kind / window).glob("*.npz"))
         ]

@@ -111,7 +111,7 @@ class Catalogue:
         pq.write_table(pa.table({"user_id": self.users.ids}), folder / "catalogue" / "users.parquet")
 
     @classmethod
-    def read(cls, folder: Path) -> "Catalogue":
+    def read(cls, folder: Path) -> Catalogue:
         own = folder / "catalogue"
         arrays = read_arrays(own / "attributes.npz")
         return cls(

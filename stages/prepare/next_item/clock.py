@@ -19,7 +19,7 @@ class Clock(Strict):
     tick_days: Positive | None = 1.0
 
     @classmethod
-    def fitted(cls, ends: np.ndarray, period_days: float | None) -> "Clock":
+    def fitted(cls, ends: np.ndarray, period_days: float | None) -> Clock:
         """A seventh of the period, or else a day: longer where that holds few sessions, shorter in a short log."""
         span = float(np.ptp(np.quantile(ends, [0.01, 1]))) / DAY
         busy = max(MIN_SESSIONS_A_TICK * span / len(ends), 1)

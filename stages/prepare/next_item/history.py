@@ -33,7 +33,7 @@ class History:
     allowed: np.ndarray
 
     @classmethod
-    def read(cls, prepared: Path, window: str) -> "History":
+    def read(cls, prepared: Path, window: str) -> History:
         catalogue, arrays = Catalogue.read(prepared), read_arrays(prepared / window / "history.npz")
         return cls(Sessions.of_arrays(arrays, len(catalogue)), arrays["bought"], catalogue, arrays["allowed"])
 
@@ -41,10 +41,10 @@ class History:
         masks = {"bought": self.bought, "allowed": self.allowed}
         write_arrays(prepared / window / "history.npz", self.sessions.arrays() | masks)
 
-    def take(self, chosen: np.ndarray | slice) -> "History":
+    def take(self, chosen: np.ndarray | slice) -> History:
         return replace(self, sessions=self.sessions.take(chosen), bought=self.bought[self.sessions.groups.rows(chosen)])
 
-    def latest(self, share: float) -> "History":
+    def latest(self, share: float) -> History:
         return self.take(slice(int(len(self.sessions) * (1 - share)), None))
 
     @property

@@ -30,7 +30,7 @@ class Cuts:
     def __len__(self) -> int:
         return len(self.sequences)
 
-    def take(self, chosen: np.ndarray) -> "Cuts":
+    def take(self, chosen: np.ndarray) -> Cuts:
         return Cuts(self.sequences[chosen], self.numbers[chosen], self.starts[chosen], self.stops[chosen])
 
 

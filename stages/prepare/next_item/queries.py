@@ -44,7 +44,7 @@ class Queries:
     item_ids: pa.Array
 
     @classmethod
-    def read(cls, folders: Folders, window: str, catalogue: Catalogue) -> "Queries":
+    def read(cls, folders: Folders, window: str, catalogue: Catalogue) -> Queries:
         """A window's queries, or those of `TRIAL`."""
         folder = folders.prepared / TRIAL if window == TRIAL else folders.window_queries / window
         table, answers = read_queries(folder / "queries.parquet")
@@ -70,14 +70,14 @@ class Queries:
     def __len__(self) -> int:
         return len(self.splits)
 
-    def take(self, chosen: np.ndarray | slice) -> "Queries":
+    def take(self, chosen: np.ndarray | slice) -> Queries:
         rows = np.arange(len(self))[chosen]
         return Queries(self.splits[rows], self.answers.take(rows), self.sessions.take(rows), self.item_ids)
 
-    def sample(self, count: int) -> "Queries":
+    def sample(self, count: int) -> Queries:
         return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:count]))
 
-    def knowing(self, user_events: Sessions | None, catalogue: Catalogue) -> "Queries":
+    def knowing(self, user_events: Sessions | None, catalogue: Catalogue) -> Queries:
         """With the users' stored events. Those that precede a user's own in the query are put before them."""
         own = self.sessions
         if user_events is None:

@@ -39,10 +39,10 @@ class Sessions:
     columns: Arrays = field(default_factory=dict)
     users: np.ndarray | None = None
     now: int = 0
-    earlier: "Sessions | None" = None
+    earlier: Sessions | None = None
 
     @classmethod
-    def of_arrays(cls, arrays: Arrays, item_count: int) -> "Sessions":
+    def of_arrays(cls, arrays: Arrays, item_count: int) -> Sessions:
         columns = {name.partition(".")[2]: values for name, values in arrays.items() if name.startswith("column.")}
         events = Groups(arrays["offsets"]), arrays["items"], arrays["times"]
         return cls(*events, item_count, columns, arrays.get("users"), int(arrays["now"]))
@@ -53,7 +53,7 @@ class Sessions:
         return own if self.users is None else own | {"users": self.users}
 
     @classmethod
-    def concat(cls, parts: Sequence["Sessions"]) -> "Sessions":
+    def concat(cls, parts: Sequence[Sessions]) -> Sessions:
         return replace(
             parts[0],
             groups=Groups.of_sizes(np.concatenate([part.groups.sizes for part in parts])),
@@ -66,7 +66,7 @@ class Sessions:
     def __len__(self) -> int:
         return len(self.groups)
 
-    def regrouped(self, groups: Groups, rows: np.ndarray | slice, sources: np.ndarray | slice) -> "Sessions":
+    def regrouped(self, groups: Groups, rows: np.ndarray | slice, sources: np.ndarray | slice) -> Sessions:
         """Other sequences, of these events' `rows`. Each has the user of one of the `sources`."""
         return replace(
             self,
@@ -77,17 +77,17 @@ class Sessions:
             users=None if self.users is None else self.users[sources],
         )
 
-    def take(self, chosen: np.ndarray | slice) -> "Sessions":
+    def take(self, chosen: np.ndarray | slice) -> Sessions:
         return self.regrouped(Groups.of_sizes(self.groups.sizes[chosen]), self.groups.rows(chosen), chosen)
 
-    def where(self, kept: np.ndarray) -> "Sessions":
+    def where(self, kept: np.ndarray) -> Sessions:
         """Only the events of a mask; every session stays, though it may be empty."""
         return self.regrouped(self.groups.where(kept), kept, slice(None))
 
-    def last(self, count: int) -> "Sessions":
+    def last(self, count: int) -> Sessions:
         return self.where(self.groups.from_end <= count)
 
-    def among(self, items: np.ndarray) -> "Sessions":
+    def among(self, items: np.ndarray) -> Sessions:
         """Only the events on the items of a mask over the catalogue."""
         return self.where(np.append(items, False)[self.codes])
 
@@ -95,7 +95,7 @@ class Sessions:
     def user_codes(self) -> np.ndarray:
         return np.zeros(len(self), np.int32) if self.users is None else self.users
 
-    def by_user(self, user_count: int, *, as_baskets: bool) -> "Sessions":
+    def by_user(self, user_count: int, *, as_baskets: bool) -> Sessions:
         """A sequence for each user's code, and an empty one for an unknown user. Sessions may become its baskets."""
         owners = self.groups.spread(self.user_codes)
         rows = np.argsort(owners, kind="stable")[: (owners < user_count).sum()]
@@ -103,12 +103,12 @@ class Sessions:
         groups, users = Groups.of_sizes(np.bincount(owners[rows], minlength=user_count + 1)), np.arange(user_count + 1)
         return replace(self, columns=columns, users=users).regrouped(groups, rows, slice(None))
 
-    def before(self, others: "Sessions") -> "Sessions":
+    def before(self, others: Sessions) -> Sessions:
         """Of each sequence, what precedes the first event of the other one; all of it if that has none."""
         return self.where(self.times < self.groups.spread(others.groups.first(others.times, np.inf)))
 
     @cached_property
-    def user_events(self) -> "Sessions":
+    def user_events(self) -> Sessions:
         """For each query, what its user did before: all that it sees or, for a session, the user's earlier ones."""
         if self.earlier is None:
             return self

@@ -63,7 +63,7 @@ class Counter:
     sums: np.ndarray
 
     @classmethod
-    def read(cls, folder: Path) -> "Counter":
+    def read(cls, folder: Path) -> Counter:
         with stored(folder):
             arrays = [np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False) for name in _ARRAYS]
         return cls(*map(np.asarray, arrays))

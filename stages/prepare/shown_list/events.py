@@ -107,7 +107,7 @@ class Shown:
     items: np.ndarray
     prices: np.ndarray
 
-    def take(self, chosen: np.ndarray) -> "Shown":
+    def take(self, chosen: np.ndarray) -> Shown:
         rows = self.groups.rows(chosen)
         return Shown(Groups.of_sizes(self.groups.sizes[chosen]), self.items[rows], self.prices[rows])
 

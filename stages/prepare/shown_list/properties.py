@@ -34,7 +34,7 @@ class Properties:
     bits: np.ndarray
 
     @classmethod
-    def of_table(cls, database: DuckDBPyConnection) -> "Properties":
+    def of_table(cls, database: DuckDBPyConnection) -> Properties:
         names = database.sql("SELECT DISTINCT property FROM properties WHERE property != '' ORDER BY 1").fetchall()
         if len(names) > MAX_PROPERTIES:
             raise InputError(f"items have {len(names):,} different properties, over the limit of {MAX_PROPERTIES:,}")
@@ -54,7 +54,7 @@ class Properties:
         write_arrays(folder / "properties.npz", vars(self))
 
     @classmethod
-    def read(cls, folder: Path) -> "Properties":
+    def read(cls, folder: Path) -> Properties:
         return cls(**read_arrays(folder / "properties.npz"))
 
     def of(self, items: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ class BaseRanker(ABC):
     def rounds(self) -> int:
         """The rounds kept, which a refit repeats."""
 
-    def after(self, rounds: int) -> "BaseRanker | None":
+    def after(self, rounds: int) -> BaseRanker | None:
         """The model as it was after fewer rounds, for a learning curve; None if it cannot tell."""
         return None
 
@@ -126,7 +126,7 @@ class FoldEnsemble:
             member.write(folder / f"fold{fold}")
 
     @classmethod
-    def read(cls, folder: Path) -> "FoldEnsemble":
+    def read(cls, folder: Path) -> FoldEnsemble:
         described = read_json(folder / "ranker.json")
         group = GROUPS[GROUPS.index(described["group"])]
         settings = parse_ranker(group, described["settings"], folder.parent.name)

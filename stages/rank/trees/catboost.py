@@ -117,7 +117,7 @@ class Ranker(BaseRanker):
     def rounds(self) -> int:
         return self.model.tree_count_
 
-    def after(self, rounds: int) -> "Ranker":
+    def after(self, rounds: int) -> Ranker:
         (model := self.model.copy()).shrink(rounds)
         return Ranker(model)
 

@@ -78,7 +78,7 @@ def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
     } | options
 
 
-def _dataset(slates: Slates, weights: np.ndarray | None = None, reference: Any = None) -> "lightgbm.Dataset":
+def _dataset(slates: Slates, weights: np.ndarray | None = None, reference: Any = None) -> lightgbm.Dataset:
     import lightgbm
 
     return lightgbm.Dataset(
@@ -127,7 +127,7 @@ class Ranker(BaseRanker):
         write_text(folder / "model.txt", self.model)
 
     @cached_property
-    def booster(self) -> "lightgbm.Booster":
+    def booster(self) -> lightgbm.Booster:
         import lightgbm
 
         return lightgbm.Booster(model_str=self.model)
@@ -145,7 +145,7 @@ class Ranker(BaseRanker):
     def rounds(self) -> int:
         return self.booster.num_trees()
 
-    def after(self, rounds: int) -> "Ranker":
+    def after(self, rounds: int) -> Ranker:
         return Ranker(self.booster.model_to_string(rounds))
 
     def gains(self) -> np.ndarray:

@@ -206,7 +206,7 @@ class Ranker(BaseRanker):
     def rounds(self) -> int:
         return self.booster.num_boosted_rounds()
 
-    def after(self, rounds: int) -> "Ranker":
+    def after(self, rounds: int) -> Ranker:
         return Ranker(self.booster[:rounds], self.settings)
 
     def gains(self) -> np.ndarray:

@@ -23,7 +23,7 @@ class EncodedViews:
     after: np.ndarray
 
     @classmethod
-    def of(cls, sessions: Sessions, vocabulary: np.ndarray) -> "EncodedViews":
+    def of(cls, sessions: Sessions, vocabulary: np.ndarray) -> EncodedViews:
         """`sessions` must hold only items of the sorted `vocabulary`."""
         dwell, groups = np.searchsorted(DWELL_EDGES, np.nan_to_num(sessions.dwell)) + 1, sessions.groups
         return cls(np.searchsorted(vocabulary, sessions.items) + 1, dwell, groups.positions, groups.from_end - 1)
@@ -47,7 +47,7 @@ class Examples:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, history: History, vocabulary: np.ndarray, weights: np.ndarray, reverse: int, limit: int) -> "Examples":
+    def of(cls, history: History, vocabulary: np.ndarray, weights: np.ndarray, reverse: int, limit: int) -> Examples:
         """The latest `limit` examples, with `weights` by event. The last `reverse` events also run backwards."""
         known = np.isin(history.sessions.items, vocabulary)
         sessions = history.sessions.where(known)

@@ -53,7 +53,7 @@ class Retriever:
     model: Arrays
 
     @classmethod
-    def fit(cls, kind: str, settings: RetrieverSettings, history: History) -> "Retriever":
+    def fit(cls, kind: str, settings: RetrieverSettings, history: History) -> Retriever:
         return cls(kind, settings, plugins.load(PACKAGE, kind).fit(history, settings))
 
     def score(self, sessions: Sessions) -> sparse.csr_array:
@@ -68,7 +68,7 @@ class Retriever:
         write_json(folder / f"{name}.json", self.settings.model_dump(exclude={"tune", "variants"}))
 
     @classmethod
-    def read_all(cls, retrievers: Path, kinds: list[str], window: str) -> dict[str, "Retriever"]:
+    def read_all(cls, retrievers: Path, kinds: list[str], window: str) -> dict[str, Retriever]:
         """The retrievers of these kinds and their variants, as fitted for a window."""
         return {
             path.stem: cls(

@@ -1,7 +1,7 @@
 """Training and using session networks: an encoder's vector against item vectors, under a softmax."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -44,9 +44,6 @@ class SessionNetworkSettings(RetrieverSettings):
     max_examples: Count = 1_000_000
 
 
-N = TypeVar("N", bound=SessionNetworkSettings)
-
-
 def _updates(embeddings: nn.Module, encoder: nn.Module, steps: int, settings: SessionNetworkSettings) -> Iterator[int]:
     """Yield each step's number, and apply its gradients once the caller has made them."""
     groups: list[dict[str, Any]] = [
@@ -83,7 +80,7 @@ def _train(
         softmax.backward(queries, table, targets, hidden, weights)
 
 
-def fit(history: History, settings: N, build: Callable[[N], Encoder]) -> Arrays:
+def fit[N: SessionNetworkSettings](history: History, settings: N, build: Callable[[N], Encoder]) -> Arrays:
     device, attributes, seen = start_training(settings.seed), history.catalogue.attributes, history.activity > 0
     vocabulary = history.busiest(seen | (history.allowed & (np.diff(attributes.indptr) > 0)), MAX_ITEMS)
     weights = history.sessions.groups.spread(history.decay(settings.half_life_days)) * np.where(
@@ -101,7 +98,9 @@ def fit(history: History, settings: N, build: Callable[[N], Encoder]) -> Arrays:
     return weights_of(encoder) | tables | {"vocabulary": vocabulary, "columns": vocabulary[allowed]}
 
 
-def score(model: Arrays, sessions: Sessions, settings: N, build: Callable[[N], Encoder]) -> sparse.csr_array:
+def score[N: SessionNetworkSettings](
+    model: Arrays, sessions: Sessions, settings: N, build: Callable[[N], Encoder]
+) -> sparse.csr_array:
     """Log-probabilities of being bought, over the allowed items; nothing for a session with no known view."""
     sessions, columns = sessions.where(np.isin(sessions.items, model["vocabulary"])), model["columns"]
     warm = sessions.groups.sizes > 0

@@ -28,7 +28,7 @@ class Purchases:
     rows: np.ndarray
 
     @classmethod
-    def of(cls, events: Sessions) -> "Purchases":
+    def of(cls, events: Sessions) -> Purchases:
         keys = events.groups.owners << 32 | events.items
         rows = np.argsort(keys, kind="stable")
         rows = rows[Groups.of_runs(keys[rows], events.places[rows]).offsets[:-1]]

@@ -17,7 +17,7 @@ class Spilled:
     shape: tuple[int, ...]
 
     @classmethod
-    def append(cls, file: IO[bytes], table: np.ndarray) -> "Spilled":
+    def append(cls, file: IO[bytes], table: np.ndarray) -> Spilled:
         offset = file.seek(0, os.SEEK_END)
         file.write(np.ascontiguousarray(table).data)
         file.flush()

@@ -53,7 +53,7 @@ class Forest:
     leaves: np.ndarray
 
     @classmethod
-    def of_text(cls, model: str) -> "Forest | None":
+    def of_text(cls, model: str) -> Forest | None:
         """From LightGBM's text format. None unless the model sums constant leaves that numeric splits lead to."""
         head, *blocks = model.partition("end of trees")[0].split("\nTree=")
         trees = [dict(line.split("=") for line in block.splitlines() if "=" in line) for block in blocks]
