@@ -7,6 +7,13 @@ from pathlib import Path
 from benchmarks.bench import KIT, Bench, Row
 from benchmarks.measure import Cost
 
+IDEA = """
+def features(past, visible, candidates):
+    rate = past.groupby("item_id").bought.mean().rename("conversion")
+    usual = visible.join(rate, on="item_id").groupby("query_id").conversion.mean().rename("viewed_conversion")
+    return candidates.join(rate, on="item_id").join(usual, on="query_id")
+"""
+
 
 def _against_rectools(bench: Bench, source: Path) -> str:
     ours = bench.pipeline(source, "fast")
@@ -53,6 +60,19 @@ def default(bench: Bench) -> Iterator[Row]:
         bench.run(workspace, "shortlist", *command)
     changed = bench.repro(workspace, {"next_item.trees.lightgbm_listwise.seed": 1})
     yield "one ranker's parameter changed", "45 s", str(changed.cost)
+
+
+def idea(bench: Bench) -> Iterator[Row]:
+    """Probing is timed as a new process, imports included."""
+    for preset in ("fast", "default"):
+        workspace = bench.finished(bench.options.dressipi, preset).workspace
+        probing = f"import shortlist\n{IDEA}\nprint(shortlist.open().probe(features))"
+        (workspace / "probe.py").write_text(probing)
+        yield f"probing a pandas feature, `{preset}`", "15 s", str(bench.run(workspace, sys.executable, "probe.py"))
+    (workspace / "ideas" / "conversion.py").write_text(IDEA)
+    cost = bench.repro(workspace, {"next_item.ideas.features": {"conversion": {}}}).cost
+    ran = dict.fromkeys(name.partition("@")[0] for name in cost.stages)
+    yield "adding it to the default", "no `retrieve` or `candidates`", f"{cost}: {', '.join(ran)}"
 
 
 def hotels(bench: Bench) -> Iterator[Row]:

@@ -42,7 +42,7 @@ def configure(values: dict[str, Any]) -> None:
 
 def seconds(notebook: str, **parameters: str) -> float:
     started = process_time()
-    run_cells(notebook, dataset=NAME, **parameters)
+    run_cells(notebook, look=False, dataset=NAME, **parameters)
     return process_time() - started
 
 

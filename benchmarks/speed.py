@@ -16,6 +16,7 @@ ROWS = {
         everyday.fast,
         everyday.fast_large,
         everyday.default,
+        everyday.idea,
         everyday.hotels,
         everyday.described,
         everyday.kernels,

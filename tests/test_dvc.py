@@ -106,6 +106,10 @@ def run_in_isolation(workspace, stage, folder):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         if not (folder / path).exists():
             (shutil.copytree if (workspace / path).is_dir() else shutil.copy2)(workspace / path, folder / path)
+    for path in code:
+        (folder / path.parent / "__pycache__").mkdir(exist_ok=True)
+        for kernel in (workspace / path.parent).glob(f"__pycache__/{path.stem}.*"):
+            shutil.copy2(kernel, folder / path.parent / "__pycache__")
     params = {}
     # Which ideas are in use reaches a stage through their outputs.
     given = {

@@ -74,7 +74,7 @@ def test_lightgbm_and_pytorch_never_share_a_process(workspace, tmp_path):
     output = run(workspace, "dvc", "repro", "submit")
     assert re.findall(r"loaded:(.*)", output) == [" lightgbm", " lightgbm", " torch"]
     script = f"import shortlist; shortlist.recommend('new.csv'); {printing}"
-    assert run(workspace, sys.executable, "-c", script).endswith("loaded:\n")
+    assert run(workspace, sys.executable, "-c", script).endswith("loaded: torch\n")
 
 
 @pytest.mark.parametrize(("capability", "chosen"), [((7, 5), torch.float32), ((8, 0), torch.bfloat16)])

@@ -2,13 +2,15 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import KIT, make_slates, place, read, run_steps, set_params
+from helpers import KIT, environment, make_slates, place, read, run, run_steps, set_params
+from nbclient import NotebookClient
 from shops import CASES, SHELF, USER_PARTS, write_shop
 
 import shortlist
@@ -155,12 +157,13 @@ def features(past, queries, visible, candidates):
     )
 """
     write_ideas(age=age)
-    set_params(bench, {"shown_list.ideas.features": {"age": {}}, "shown_list.use.features": ["item_in_session"]})
+    set_params(bench, {"shown_list.ideas.features": {"age": {}}, "shown_list.use.features": ["whole_list"]})
     run_steps((folder := place(hotels, "hotels")).name)
     data = opened("hotels")
     for rows in map(data.features, ("train", "validation", "test")):
-        assert rows.age.min() > 0 and rows.cost.equals(rows.price) and rows.times.max() > 1
+        assert rows.age.min() > 0 and rows.times.max() > 1
     features = data.features()
+    assert features.merge(data.candidates()).eval("cost == price").sum() == len(features)
     assert features.label[features.just_seen == 1].mean() > 5 * features.label.mean()
     assert set(data.events.session_id) == set(read(folder / "train.csv").session_id)
     assert recommend_frame(folder / "test.csv", "hotels").astype(str).equals(read("submissions/hotels/submission.csv"))
@@ -263,3 +266,21 @@ def test_ideas_are_checked_before_any_stage(bench, ideas, message):
     set_params(bench, {"next_item.ideas": ideas})
     with pytest.raises(InputError, match=re.escape(message)):
         check_params(read_params())
+
+
+def test_the_tutorial_goes_from_an_idea_to_a_committed_gain(tmp_path):
+    notebook = nbformat.read(KIT / "notebooks/tutorial.ipynb", 4)
+    client = NotebookClient(notebook, resources={"metadata": {"path": KIT / "notebooks"}})
+    client.execute(env=environment(TMPDIR=str(tmp_path)))
+    shown = [own for cell in notebook.cells for own in cell.get("outputs", ())]
+    printed = "".join(own.get("text", "") for own in shown).replace("\r", "")
+    assert re.findall(r"validation queries: (.*)", printed) == ["within noise", "better"]
+    assert re.search(r"\n  validation .* better", printed) and "'retrieve@" not in printed
+    assert sum("image/png" in own.get("data", ()) for own in shown) == 3
+    [workspace] = tmp_path.glob("*/workspace")
+    assert "ideas/alike.py" in run(workspace, "git", "show", "--stat") and not run(workspace, "git", "status", "-s")
+
+
+def test_the_manuals_first_idea(finished):
+    example = (KIT / "docs/ideas.md").read_text().split("```")[1].removeprefix("python")
+    assert re.fullmatch(r"features: MRR .* validation queries: .*\n", run(finished, sys.executable, "-c", example))

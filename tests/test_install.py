@@ -6,6 +6,7 @@ import sys
 import venv
 import zipfile
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 from helpers import KIT, SMALL, commit, digests, read, run, set_params, stages_run
@@ -31,6 +32,7 @@ def borrowing_environment(folder):
     """A new environment that sees this one's libraries, so that only Shortlist needs installing."""
     venv.create(folder, with_pip=False)
     (next(folder.glob("lib/*/site-packages")) / "libraries.pth").write_text(site.getsitepackages()[0])
+    (folder / "share").symlink_to(Path(sys.prefix, "share"))
     return folder / "bin"
 
 

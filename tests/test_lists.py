@@ -7,11 +7,11 @@ import pytest
 from helpers import history_of, planted_slates, sessions_of
 
 from stages.candidates.first_cut import choose
+from stages.candidates.settings import Candidates, CandidateSettings
 from stages.core.groups import Groups
 from stages.core.lists import Lists, text
 from stages.ensemble import reorder
 from stages.ensemble.weights import best_weights, combine, comparable, try_weights
-from stages.features.next_item.settings import Candidates, SlateSettings
 from stages.prepare.next_item.sessions import csr
 
 
@@ -33,11 +33,10 @@ def ranked(*items):
     ("repeatable", "slate", "tail"), [(None, [7, 3], [8, 0, 2]), (np.ones(30, bool), [25, 7], [3, 8, 0])]
 )
 def test_lists_are_fused_cut_and_filled(repeatable, slate, tail):
-    recipe = SlateSettings(
+    recipe = CandidateSettings(
         list_length=5,
         retrievers=[],
         blends={},
-        features=[],
         candidates=Candidates(propose={"a": 2, "b": 2, "none": 9}, keep=2),
     )
     proposals = {"a": ranked(3, 7, 9), "b": ranked(7, 8), "none": ranked()}

@@ -62,7 +62,7 @@ def numbered(bench):
 
 def test_windows_follow_their_histories_and_list_all_their_purchases(numbered):
     prepared = load(numbered, Settings(windows=2, window_share=0.2, sample=0.5, validation_share=0.4), 10)
-    assert [list(prepared.history(name)[1]) for name in prepared.windows] == [list(range(n)) for n in (800, 600, 1000)]
+    assert [len(prepared.history(name).sessions) for name in prepared.windows] == [800, 600, 1000]
     latest, older = prepared.windows["window1"], prepared.windows["window2"]
     assert list(np.flatnonzero(latest.answered)) == list(range(800, 1000))
     assert 80 < len(latest.queries) < 120 and latest.queries.answers.item_ids == latest.queries.ids

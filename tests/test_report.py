@@ -91,10 +91,8 @@ def test_the_page_answers_first_and_holds_the_notebooks(finished, read_page):
     assert len(losses) == 3 and sum(losses.values()) == pytest.approx(1 - metrics["validation"]["mrr"], abs=3e-4)
     assert following.startswith(f"Work on {max(losses, key=losses.get)} next")
     assert sorted(page.locator("#scores .badge").all_inner_texts()) == [
-        "ranker",
-        "ranker",
-        "retriever",
-        "retriever",
+        *["ranker"] * 2,
+        *["retriever"] * 3,
         "submitted",
     ]
     assert all(": " in item for item in page.locator(".example li").all_inner_texts())

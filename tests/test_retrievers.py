@@ -11,10 +11,10 @@ from hypothesis import given
 from scipy import sparse
 
 from stages.candidates.blends import blend
+from stages.candidates.settings import Blend
 from stages.core import plugins
 from stages.core.lists import text
 from stages.core.needs import lacking
-from stages.features.next_item.settings import Blend
 from stages.prepare.next_item.catalogue import Traits, Users
 from stages.retrieve.shared.examples import PURCHASE, REVERSED, VIEW, Examples
 from stages.retrieve.shared.interface import PACKAGE, Retriever, instances

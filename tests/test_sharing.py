@@ -116,7 +116,7 @@ def test_use_keeps_every_version_of_a_data_set(workspace, fashion, tmp_path):
     for _ in range(2):
         run(workspace, "shortlist", "use", source)
     assert digests(source) == digests(fashion) == digests(workspace / "data/shop")
-    assert "next_item: [shop]" in (text := (workspace / "params.yaml").read_text()) and "# My note." in text
+    assert "next_item:\n  - shop\n" in (text := (workspace / "params.yaml").read_text()) and "# My note." in text
 
     rewrite(source / "item_features.csv", lambda rows: rows.head(1000))
     assert "not safely versioned" in run(workspace, "shortlist", "use", source, fails=True)

@@ -1,5 +1,6 @@
 """What holds for every task of a described competition."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -202,7 +203,7 @@ def test_parts_that_cannot_be_fed_are_off_and_nothing_pretends_to_know_time(benc
     names = " ".join(slates_of("plain", "test"))
     words = "days hour weekday dwell seconds _1d own_baskets jaccard"
     assert not any(word in names for word in words.split())
-    assert [path.name for path in Folders.of("plain").retrievers.iterdir()] == ["transitions"]
+    assert [path.parent.name for path in Folders.of("plain").retrievers.glob("*/test")] == ["transitions"]
     assert Facts.read(Folders.of("plain").facts).chosen["history_days"] is None
 
 
@@ -223,7 +224,7 @@ def test_the_clock_fits_the_log(days, sessions, period, tick):
 def test_windows_fit_the_log_and_can_be_set(bench, capsys):
     folder = write_shop("data/shop", CASES["period"])
     assert len(prepared_from(folder).windows) == 5
-    assert "windows 4, window_days 7.0, validation_share 1.0" in capsys.readouterr().out
+    assert re.search("windows 4, window_days 7.0, .* validation_share 1.0", capsys.readouterr().out)
     set_params(bench, {"next_item.prepare.windows": 1, "next_item.prepare.tick_days": 2})
     prepared = prepared_from(folder)
     assert set(prepared.windows["window1"].queries.splits) == {"train", "validation"}

@@ -27,7 +27,14 @@ from stages.rank.trees import lightgbm
 
 # Shards are taken until each part has this many rows.
 ENOUGH_ROWS = {"train": 400_000, "validation": 600_000}
-QUICK = {"kind": "lightgbm", "objective": "listwise", "rounds": 100, "learning_rate": 0.08, "feature_fraction": 0.3}
+QUICK = {
+    "kind": "lightgbm",
+    "objective": "listwise",
+    "rounds": 100,
+    "learning_rate": 0.08,
+    "feature_fraction": 0.3,
+    "bin_construct_sample_cnt": 20_000,
+}
 Shards = dict[str, list[Path]]
 Parts = dict[str, Slates]
 

@@ -33,7 +33,7 @@ def _changed_in_commit(repo: Repo, stages: list[Any]) -> Iterator[str]:
     for (path, recorded), dep in deps.items():
         if not recorded or path in outs:
             changed = not recorded or recorded != outs[path]
-        elif str(PurePosixPath(path).parent) in outs:
+        elif not recorded.isdir and str(PurePosixPath(path).parent) in outs:
             changed = not repo.dvcfs.exists(path) or repo.dvcfs.info(path).get("md5") != recorded.value
         else:
             changed = _folder_changed(repo, dep) if recorded.isdir else dep.exists and dep.changed_checksum()

@@ -92,7 +92,7 @@ def _softmax(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[np.ndarray, np.
 
 def _measure(metric: Metric, scores: np.ndarray, data: xgboost.DMatrix) -> tuple[str, float]:
     groups, counts = _groups(data), data.get_label()
-    return "metric", metric.mean(Hits.of_scores(groups, scores, counts > 0, groups.max(counts)))
+    return "metric", metric.mean(Hits.of_scores(groups, scores.ravel(), counts > 0, groups.max(counts)))
 
 
 def arguments(settings: Settings, rows: Rows) -> dict[str, Any]:
