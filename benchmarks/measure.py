@@ -43,7 +43,7 @@ def _resident(process: psutil.Process) -> float:
 
 
 def measure(folder: Path, *command: object) -> Cost:
-    """Run a command, sampling the resident memory of its processes four times a second."""
+    """Run a command, sampling the resident memory of its processes once a second."""
     started, lines, samples, marks = time.perf_counter(), [], [], []
     with psutil.Popen(
         list(map(str, command)),
@@ -56,7 +56,7 @@ def measure(folder: Path, *command: object) -> Cost:
         finished = threading.Event()
 
         def sample() -> None:
-            while not finished.wait(0.25):
+            while not finished.wait(1):
                 samples.append((time.perf_counter(), _resident(process)))
 
         threading.Thread(target=sample, daemon=True).start()

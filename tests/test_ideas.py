@@ -275,7 +275,7 @@ def test_the_tutorial_goes_from_an_idea_to_a_committed_gain(tmp_path):
     shown = [own for cell in notebook.cells for own in cell.get("outputs", ())]
     printed = "".join(own.get("text", "") for own in shown).replace("\r", "")
     assert re.findall(r"validation queries: (.*)", printed) == ["within noise", "better"]
-    assert re.search(r"\n  validation .* better", printed) and "'retrieve@" not in printed
+    assert re.search(r"\n  validation .* better", printed) and printed.count("'retrieve@shop-vstan") == 1
     assert sum("image/png" in own.get("data", ()) for own in shown) == 3
     [workspace] = tmp_path.glob("*/workspace")
     assert "ideas/alike.py" in run(workspace, "git", "show", "--stat") and not run(workspace, "git", "status", "-s")

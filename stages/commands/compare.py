@@ -91,6 +91,8 @@ def _report(name: str, revisions: tuple[str, str]) -> Iterator[str]:
         yield "Test labels, for the record; choose on validation:"
         yield from (_line(split, *pair) for split, pair in paired.items())
     changed = [key for key in before.params | after.params if before.params.get(key) != after.params.get(key)]
+    # A section that was empty and now has keys shows as those keys.
+    changed = [key for key in changed if not any(other.startswith(f"{key}.") for other in changed)]
     yield "Parameters that differ:" if changed else "No parameter differs."
     yield from (f"  {key}: {before.params.get(key, '-')} -> {after.params.get(key, '-')}" for key in changed)
 
