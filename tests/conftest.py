@@ -1,12 +1,19 @@
 import os
+import sys
+from pathlib import Path
 
 # Tests run side by side, a thread each. Set before any library reads it.
 os.environ.setdefault("SHORTLIST_THREADS", "1")
 # The tests start hundreds of processes, each of which would compile the same modules again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ["PYTHONPATH"] = str(Path(__file__).with_name("path"))
+sys.path.append(os.environ["PYTHONPATH"])
+os.environ["NUMBA_CACHE_LOCATOR_CLASSES"] = "shared_kernels.Locator"
 
+import gc
 import shutil
 
+import nbformat
 import pytest
 from filelock import FileLock
 from helpers import KIT, SMALL, commit, run, set_params
@@ -18,6 +25,10 @@ from stages.simulate import Settings, simulate
 machine.limit_threads()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks through all the libraries.
 
 
 @pytest.fixture(scope="session")
@@ -47,7 +58,10 @@ def bench(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """A committed workspace in which `dvc repro` has run a small next-item demo."""
+    """A committed workspace in which `dvc repro` has run a small next-item demo.
+
+    Plots would take a quarter of each run, so only `prepare` keeps its own. Tests of plots copy the kit's notebooks.
+    """
     own = tmp_path_factory.getbasetemp()
     # Workers that run side by side make it once, and take a copy each.
     folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "first workspace"
@@ -55,6 +69,10 @@ def finished(tmp_path_factory):
         if not folder.exists():
             run(KIT, "shortlist", "init", folder)
             set_params(folder, SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"]})
+            for path in set(folder.glob("notebooks/*.ipynb")) - {folder / "notebooks/prepare.ipynb"}:
+                notebook = nbformat.read(path, 4)
+                notebook.cells = [cell for cell in notebook.cells if "look" not in cell.metadata.get("tags", ())]
+                nbformat.write(notebook, path)
             run(folder, "dvc", "repro")
             commit(folder)
     return shutil.copytree(folder, tmp_path_factory.mktemp("finished") / "a workspace")

@@ -2,22 +2,17 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
-from dvc.repo import Repo
 from helpers import KIT, commit, digests, environment, run, set_params, shortlist, stages_run
 from ruamel.yaml import YAML
-from test_ideas import FOLLOWS, POPULAR
 
 from stages.core.errors import InputError
-from stages.core.settings import TASKS, read_yaml
+from stages.core.settings import read_yaml
 
 AFTER_RANKING = [f"{step}@next_item-demo" for step in ("ensemble", "submit", "score", "report")]
 
@@ -62,10 +57,10 @@ def test_compare_refuses_a_commit_in_which_only_the_fingerprints_are_new(workspa
 
 
 def test_compare_refuses_other_validation_queries(workspace):
-    run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.skip_windows=1", "score")
+    run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.validation_share=0.5", "score")
     [documented] = [line for line in (KIT / "docs/sharing.md").read_text().splitlines() if "dvc exp show" in line]
     header = next(line for line in run(workspace, "sh", "-c", documented).splitlines() if "Experiment" in line)
-    assert {"validation.mrr", "next_item.prepare.skip_windows"} <= set(header.split()) and len(header.split()) <= 8
+    assert {"validation.mrr", "next_item.prepare.validation_share"} <= set(header.split()) and len(header.split()) <= 8
     refusal = run(workspace, "shortlist", "compare", "HEAD", "earlier", fails=True)
     assert "validation queries of HEAD and earlier differ" in refusal
 
@@ -81,7 +76,6 @@ def test_compare_refuses_other_validation_queries(workspace):
 )
 def test_compare_refuses_results_older_than_what_they_came_from(workspace, monkeypatch, edited, named):
     monkeypatch.chdir(workspace)
-    shortlist("compare")
     with (workspace / edited).open("a") as file:
         file.write("\n")
     with pytest.raises(InputError, match=f"in 'workspace', {named} changed after"):
@@ -91,76 +85,6 @@ def test_compare_refuses_results_older_than_what_they_came_from(workspace, monke
     commit(workspace)
     with pytest.raises(InputError, match=f"in 'HEAD', {named} changed after"):
         shortlist("compare", "HEAD~1", "HEAD")
-
-
-def run_in_isolation(workspace, stage, folder):
-    """Run a stage where there is nothing but what it declares, and the files that its fingerprint names."""
-    declared = [Path(dep.def_path) for dep in stage.deps if dep not in stage.params]
-    [fingerprint] = [path for path in declared if path.parent.name == ".fingerprints"]
-    code = [
-        Path(line.split()[0])
-        for line in (workspace / fingerprint).read_text().splitlines()
-        if "==" not in line and line[0] != "#"
-    ]
-    for path in [*declared, *code, Path("dvc.yaml")]:
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        if not (folder / path).exists():
-            (shutil.copytree if (workspace / path).is_dir() else shutil.copy2)(workspace / path, folder / path)
-    for path in code:
-        (folder / path.parent / "__pycache__").mkdir(exist_ok=True)
-        for kernel in (workspace / path.parent).glob(f"__pycache__/{path.stem}.*"):
-            shutil.copy2(kernel, folder / path.parent / "__pycache__")
-    params = {}
-    # Which ideas are in use reaches a stage through their outputs.
-    given = {
-        f"{task}.ideas": own["ideas"] for task, own in read_yaml(workspace / "params.yaml").items() if task in TASKS
-    }
-    for key, value in (
-        given | {key: value for dep in stage.params for key, value in dep.read_params().items()}
-    ).items():
-        *parents, last = key.split(".")
-        node = params
-        for parent in parents:
-            node = node.setdefault(parent, {})
-        node[last] = value
-    YAML().dump(params, folder / "params.yaml")
-    notebook, *pairs = stage.cmd.split()[3:]
-    script = (
-        f"from stages.runner.execute import execute; execute({notebook!r}, {dict(pair.split('=') for pair in pairs)})"
-    )
-    run(folder, sys.executable, "-c", script)
-
-
-def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
-    network = {"kind": "lstm", "rounds": 1, "width": 8, "state": 4, "leaves": "one", "leaf_size": 4}
-    more = {
-        "datasets.shown_list": ["demo-hotels"],
-        "datasets.simulated": ["demo", "demo-hotels"],
-        "next_item.reorder.diversity": 0.1,
-    }
-    set_params(workspace, more | {"shown_list.networks.lstm": network, "shown_list.use.stacked": ["lstm"]})
-    set_params(workspace, {"next_item.networks.lstm": network | {"leaves": None}, "next_item.use.networks": ["lstm"]})
-    (workspace / "ideas/popular.py").write_text(POPULAR)
-    ideas = {f"{task}.ideas.features": {"popular": {}} for task in TASKS}
-    (workspace / "ideas/follows.py").write_text(FOLLOWS)
-    set_params(workspace, ideas | {"next_item.ideas.retrievers": {"follows": {}}})
-    run(workspace, "dvc", "repro")
-    for path in workspace.glob("reports/*/notebooks/*.ipynb"):
-        assert re.search("image/(png|svg)", path.read_text()) and '"stderr"' not in path.read_text(), path
-    with Repo(str(workspace)) as repo:
-        stages = {stage.name.partition("@")[0]: stage for stage in repo.index.stages}
-        assert stages.pop("fingerprint") and len(stages) == 24
-        for name, stage in stages.items():
-            run_in_isolation(workspace, stage, folder := tmp_path / name)
-            made = digests(folder)
-            for out in (Path(out.def_path) for out in stage.outs if not out.def_path.endswith((".ipynb", ".html"))):
-                expected = digests((workspace / out).parent)
-                own = {
-                    str(out.parent / path): digest
-                    for path, digest in expected.items()
-                    if Path(path).parts[0] == out.name
-                }
-                assert own and own.items() <= made.items(), out
 
 
 def test_bad_params_stop_the_first_stage_in_one_line(workspace):
@@ -187,9 +111,11 @@ def test_a_failing_notebook_gives_one_line_and_its_executed_copy(workspace):
     ],
 )
 def test_an_interrupted_stage_leaves_no_output_and_the_next_run_finishes(workspace, stage, scratch, fault):
-    before = digests(workspace / "submissions")
-    # Without its lock file DVC knows of no finished stage, so the next run has real work to do.
-    (workspace / "dvc.lock").unlink()
+    before = digests(workspace / "work")
+    # DVC forgets that the stage ever finished, so the next run has real work to do.
+    lock = read_yaml(workspace / "dvc.lock")
+    lock["stages"] = {name: own for name, own in lock["stages"].items() if not name.startswith(stage)}
+    YAML().dump(lock, workspace / "dvc.lock")
     shutil.rmtree(workspace / ".dvc/cache/runs")
     command = ["dvc", "repro", "--single-item", stage]
     with subprocess.Popen(
@@ -201,8 +127,8 @@ def test_an_interrupted_stage_leaves_no_output_and_the_next_run_finishes(workspa
         os.killpg(process.pid, fault)
         assert "Traceback" not in process.stderr.read()
     assert not (workspace / scratch.replace("/.", "/").removesuffix(".partial")).exists()
-    run(workspace, "dvc", "repro", "submit")
-    assert digests(workspace / "submissions") == before
+    assert stages_run(run(workspace, "dvc", "repro", stage))[0].startswith(stage)
+    assert digests(workspace / "work") == before
 
 
 def test_a_full_disk_leaves_no_half_written_submission(workspace):

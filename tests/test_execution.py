@@ -113,7 +113,7 @@ def test_every_step_runs_by_hand_in_jupyter_and_deletes_nothing_of_anothers(work
     before, together = list(map(digests, others)), nbformat.v4.new_notebook()
     for name in steps.split():
         together.cells += [
-            *nbformat.read(workspace / f"notebooks/{name}.ipynb", 4).cells,
+            *nbformat.read(KIT / f"notebooks/{name}.ipynb", 4).cells,
             nbformat.v4.new_code_cell("%reset -f"),
         ]
     NotebookClient(together, resources={"metadata": {"path": workspace / "notebooks"}}).execute(env=environment())

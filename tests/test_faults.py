@@ -68,11 +68,12 @@ def test_memory_follows_the_threads_and_running_out_is_called_that(bench, fashio
 
 def test_lightgbm_and_pytorch_never_share_a_process(workspace, tmp_path):
     set_params(workspace, {"next_item.networks.lstm": TINY_NETWORK, "next_item.use.networks": ["lstm"]})
+    set_params(workspace, {"next_item.use.trees": ["one"]})
     shutil.copy(workspace / "data/demo/test_final_sessions.csv", workspace / "new.csv")
     printing = 'import sys; print("loaded:", *sorted({"lightgbm", "torch"} & set(sys.modules)))'
     add_cell(workspace / "notebooks/rank.ipynb", printing)
     output = run(workspace, "dvc", "repro", "submit")
-    assert re.findall(r"loaded:(.*)", output) == [" lightgbm", " lightgbm", " torch"]
+    assert re.findall(r"loaded:(.*)", output) == [" lightgbm", " torch"]
     script = f"import shortlist; shortlist.recommend('new.csv'); {printing}"
     assert run(workspace, sys.executable, "-c", script).endswith("loaded: torch\n")
 

@@ -97,7 +97,8 @@ def test_the_page_answers_first_and_holds_the_notebooks(finished, read_page):
     ]
     assert all(": " in item for item in page.locator(".example li").all_inner_texts())
     notebooks = page.locator("details").all()
-    assert len(notebooks) == 12 and all(own.locator("img").count() and own.locator("h1").count() for own in notebooks)
+    assert len(notebooks) == 12 and all(own.locator("h1").count() for own in notebooks)
+    assert page.locator("details img").count() == 2
 
 
 def test_a_report_on_baskets_with_titles_a_baseline_and_no_labels(bench, read_page):

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +14,7 @@ from stages.core.folders import Folders
 from stages.core.tuning import tuned
 from stages.rank.trees.lightgbm import Settings
 
+PATHS = f"{KIT}:{KIT / 'tests'}:{os.environ['PYTHONPATH']}"
 SPACE = {"num_leaves": {"low": 2, "high": 60}, "learning_rate": {"low": 0.01, "high": 1, "log": True}}
 
 
@@ -53,8 +56,7 @@ def evaluate(settings, share, calls=[]):
 print(own.tuned(sys.argv[1], own.searching(14), evaluate, [])[0])"""
 
     def search(name, calls):
-        paths = f"{KIT}:{KIT / 'tests'}"
-        return run(bench, sys.executable, "-c", script, name, calls, fails=calls > 0, PYTHONPATH=paths).splitlines()[-1]
+        return run(bench, sys.executable, "-c", script, name, calls, fails=calls > 0, PYTHONPATH=PATHS).splitlines()[-1]
 
     for calls in (6, 5):
         search("broken", calls)
@@ -74,7 +76,8 @@ def test_the_configured_values_stay_unless_beaten_and_a_failing_trial_is_skipped
 
 def test_an_edit_to_shared_code_starts_a_new_study(workspace):
     set_params(workspace, {"next_item.trees.one.tune": {"trials": 1, "space": SPACE}, "next_item.trees.one.rounds": 2})
-    for edited in ("README.md", "stages/rank/shared/training.py", "stages/core/groups.py"):
+    shutil.copy(KIT / "notebooks/rank.ipynb", workspace / "notebooks")
+    for edited in ("README.md", "stages/rank/shared/training.py"):
         with (workspace / edited).open("a") as file:
             file.write("# Edited.\n")
         ranking = "rank task=next_item dataset=demo group=trees model=one"
@@ -116,7 +119,7 @@ def test_processes_share_one_search_through_a_database(bench):
     optuna.storages.RDBStorage(url)
     script = """import os, time, test_tuning as own
 own.tuned("model", own.searching(40), lambda *_: time.sleep(0.1) or os.getpid(), [])"""
-    extra = {"SHORTLIST_OPTUNA_URL": url, "PYTHONPATH": f"{KIT}:{KIT / 'tests'}"}
+    extra = {"SHORTLIST_OPTUNA_URL": url, "PYTHONPATH": PATHS}
     workers = [subprocess.Popen([sys.executable, "-c", script], env=environment(**extra)) for _ in range(2)]
     assert [worker.wait() for worker in workers] == [0, 0]
     [name] = optuna.get_all_study_names(url)

@@ -18,9 +18,10 @@ def _stages_behind(repo: Repo, output: str) -> list[Any]:
 
 def _folder_changed(repo: Repo, dep: Any) -> bool:
     """Hash a committed folder as DVC did on disk. One that had files of which the commit knows nothing cannot tell."""
-    tree, root = Tree(), f"/{dep.def_path}"
+    tree, root, blobs = Tree(), f"/{dep.def_path}", repo.scm.dulwich.repo
     for path, info in repo.dvcfs.fs.find(root, detail=True, dvcfiles=True).items():
-        digest = info.get("md5") or hashlib.md5(repo.dvcfs.read_bytes(path)).hexdigest()
+        # Read through DVC, each file of git's would start a thread and wait for it.
+        digest = info.get("md5") or hashlib.md5(blobs[info["fs_info"]["sha"].encode()].data).hexdigest()
         tree.add(PurePosixPath(path).relative_to(root).parts, None, HashInfo("md5", digest))
     tree.digest()
     return len(tree) >= dep.meta.nfiles and tree.hash_info.value != dep.hash_info.value

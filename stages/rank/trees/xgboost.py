@@ -82,12 +82,12 @@ class _Progress(xgboost.callback.TrainingCallback):
 
 
 def _groups(data: xgboost.DMatrix) -> Groups:
-    # A worker of a cluster may hold no rows, and then has no offsets at all.
+    # A worker of a cluster may hold no rows, and then has no offsets at all, and scores of two dimensions.
     return Groups(np.append(0, data.get_uint_info("group_ptr")[1:]).astype(np.int64))
 
 
 def _softmax(scores: np.ndarray, data: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
-    return softmax_gradients(scores, data.get_label(), _groups(data))
+    return softmax_gradients(scores.ravel(), data.get_label(), _groups(data))
 
 
 def _measure(metric: Metric, scores: np.ndarray, data: xgboost.DMatrix) -> tuple[str, float]:
