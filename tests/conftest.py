@@ -11,12 +11,12 @@ sys.path.append(os.environ["PYTHONPATH"])
 os.environ["NUMBA_CACHE_LOCATOR_CLASSES"] = "shared_kernels.Locator"
 
 import gc
+import re
 import shutil
 
-import nbformat
 import pytest
 from filelock import FileLock
-from helpers import KIT, SMALL, commit, run, set_params
+from helpers import KIT, SMALL, commit, remove_plots, run, set_params
 from hypothesis import settings
 
 from stages.core import machine
@@ -27,7 +27,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
+def pytest_collection_modifyitems(items):
+    # The longest tests start first, so that no worker is left alone with one at the end.
+    items.sort(key=lambda item: not re.search("every_command_of|tutorial_goes|deps_and_params", item.name))
     gc.freeze()  # Or every full collection walks through all the libraries.
 
 
@@ -58,10 +60,7 @@ def bench(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """A committed workspace in which `dvc repro` has run a small next-item demo.
-
-    Plots would take a quarter of each run, so only `prepare` keeps its own. Tests of plots copy the kit's notebooks.
-    """
+    """A committed workspace in which `dvc repro` has run a small next-item demo."""
     own = tmp_path_factory.getbasetemp()
     # Workers that run side by side make it once, and take a copy each.
     folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "first workspace"
@@ -69,10 +68,7 @@ def finished(tmp_path_factory):
         if not folder.exists():
             run(KIT, "shortlist", "init", folder)
             set_params(folder, SMALL | {"datasets.shown_list": [], "datasets.simulated": ["demo"]})
-            for path in set(folder.glob("notebooks/*.ipynb")) - {folder / "notebooks/prepare.ipynb"}:
-                notebook = nbformat.read(path, 4)
-                notebook.cells = [cell for cell in notebook.cells if "look" not in cell.metadata.get("tags", ())]
-                nbformat.write(notebook, path)
+            remove_plots(folder)
             run(folder, "dvc", "repro")
             commit(folder)
     return shutil.copytree(folder, tmp_path_factory.mktemp("finished") / "a workspace")

@@ -87,6 +87,14 @@ def add_cell(path, code):
     nbformat.write(notebook, path)
 
 
+def remove_plots(workspace):
+    """They take a quarter of a small run, so only `prepare` keeps its own. Tests of plots copy the kit's notebooks."""
+    for path in set(workspace.glob("notebooks/*.ipynb")) - {workspace / "notebooks/prepare.ipynb"}:
+        notebook = nbformat.read(path, 4)
+        notebook.cells = [cell for cell in notebook.cells if "look" not in cell.metadata.get("tags", ())]
+        nbformat.write(notebook, path)
+
+
 def set_params(folder, values):
     yaml = YAML()
     params = yaml.load(folder / "params.yaml")

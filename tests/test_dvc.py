@@ -57,7 +57,9 @@ def test_compare_refuses_a_commit_in_which_only_the_fingerprints_are_new(workspa
 
 
 def test_compare_refuses_other_validation_queries(workspace):
-    run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", "next_item.prepare.validation_share=0.5", "score")
+    changed = "next_item.prepare.validation_share=0.5"
+    ran = stages_run(run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", changed, "score"))
+    assert ran[:4] == ["fingerprint", "prepare@demo", "candidates@demo", "features@demo"]
     [documented] = [line for line in (KIT / "docs/sharing.md").read_text().splitlines() if "dvc exp show" in line]
     header = next(line for line in run(workspace, "sh", "-c", documented).splitlines() if "Experiment" in line)
     assert {"validation.mrr", "next_item.prepare.validation_share"} <= set(header.split()) and len(header.split()) <= 8
@@ -117,16 +119,20 @@ def test_an_interrupted_stage_leaves_no_output_and_the_next_run_finishes(workspa
     lock["stages"] = {name: own for name, own in lock["stages"].items() if not name.startswith(stage)}
     YAML().dump(lock, workspace / "dvc.lock")
     shutil.rmtree(workspace / ".dvc/cache/runs")
+    # Hold the stage while its output is half written.
+    files = workspace / "stages/core/files.py"
+    files.write_text(files.read_text().replace("scratch.mkdir()", "scratch.mkdir(); __import__('time').sleep(60)"))
     command = ["dvc", "repro", "--single-item", stage]
     with subprocess.Popen(
         command, cwd=workspace, env=environment(), start_new_session=True, stderr=subprocess.PIPE, text=True
     ) as process:
         while not (workspace / scratch).exists():
             assert process.poll() is None
-            time.sleep(0.002)
+            time.sleep(0.02)
         os.killpg(process.pid, fault)
         assert "Traceback" not in process.stderr.read()
     assert not (workspace / scratch.replace("/.", "/").removesuffix(".partial")).exists()
+    run(workspace, "git", "checkout", "stages")
     assert stages_run(run(workspace, "dvc", "repro", stage))[0].startswith(stage)
     assert digests(workspace / "work") == before
 

@@ -1,14 +1,11 @@
 """Damaged models, a full disk, little memory, commands at once, and libraries that must not meet."""
 
-import re
-import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import add_cell, digests, environment, place, run, run_steps, set_params
+from helpers import digests, environment, place, run, run_steps, set_params
 from torch.overrides import TorchFunctionMode
 
 from stages.commands.recommend import recommend_frame
@@ -64,18 +61,6 @@ def test_memory_follows_the_threads_and_running_out_is_called_that(bench, fashio
     monkeypatch.setenv("SHORTLIST_MEMORY_GB", "0.001")
     with pytest.raises(InputError, match=r"out of memory.*SHORTLIST_MEMORY_GB"), connect() as database:
         load(database, "views", fashion / "train_sessions.csv", {"item_id": "id"})
-
-
-def test_lightgbm_and_pytorch_never_share_a_process(workspace, tmp_path):
-    set_params(workspace, {"next_item.networks.lstm": TINY_NETWORK, "next_item.use.networks": ["lstm"]})
-    set_params(workspace, {"next_item.use.trees": ["one"]})
-    shutil.copy(workspace / "data/demo/test_final_sessions.csv", workspace / "new.csv")
-    printing = 'import sys; print("loaded:", *sorted({"lightgbm", "torch"} & set(sys.modules)))'
-    add_cell(workspace / "notebooks/rank.ipynb", printing)
-    output = run(workspace, "dvc", "repro", "submit")
-    assert re.findall(r"loaded:(.*)", output) == [" lightgbm", " torch"]
-    script = f"import shortlist; shortlist.recommend('new.csv'); {printing}"
-    assert run(workspace, sys.executable, "-c", script).endswith("loaded: torch\n")
 
 
 @pytest.mark.parametrize(("capability", "chosen"), [((7, 5), torch.float32), ((8, 0), torch.bfloat16)])

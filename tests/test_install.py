@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-from helpers import KIT, SMALL, commit, digests, read, run, set_params, stages_run
+from helpers import KIT, SMALL, commit, digests, read, remove_plots, run, set_params, stages_run
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from shops import CASES, write_shop
@@ -54,7 +54,7 @@ def test_an_installed_package_lays_a_working_workspace(download, tmp_path, way):
     set_params(workspace, TINY)
     # The README's example runs these same files to the end.
     assert digests(workspace / "stages").items() >= sources.items()
-    assert len(stages_run(run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro prepare'))) == 3
+    assert len(stages_run(run(workspace, "sh", "-c", f'PATH="{programs}:$PATH" dvc repro simulate'))) == 2
     assert "false" in run(workspace, "dvc", "config", "core.analytics")
 
 
@@ -62,6 +62,7 @@ def test_the_readmes_first_example_in_a_zip_download_where_git_knows_nobody(down
     borrowing_environment(download / ".venv")
     set_params(download, TINY | {"next_item.use.retrievers": ["transitions", "repurchase"]})
     set_params(download, {"next_item.candidates.propose": {"transitions": 50, "repurchase": 50}})
+    remove_plots(download)
     shop = write_shop(tmp_path / "Downloads/shop", CASES["period"])
     for old, new in (("train", "transactions"), ("items", "articles"), ("sample_submission", "sample_submission")):
         names = {"shopper": "customer_id", "sku": "article_id", "at": "date"}

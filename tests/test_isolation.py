@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from dvc.repo import Repo
-from helpers import KIT, digests, run, set_params
+from helpers import KIT, add_cell, digests, run, set_params
 from ruamel.yaml import YAML
 from test_ideas import FOLLOWS, POPULAR
 
@@ -59,7 +59,6 @@ def lay_out(workspace, stage, folder):
 
 
 def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
-    shutil.copytree(KIT / "notebooks", workspace / "notebooks", dirs_exist_ok=True)
     network = {"kind": "lstm", "rounds": 1, "width": 8, "state": 4, "leaves": "one", "leaf_size": 4}
     more = {
         "datasets.shown_list": ["demo-hotels"],
@@ -68,15 +67,20 @@ def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
     }
     set_params(workspace, more | {"shown_list.networks.lstm": network, "shown_list.use.stacked": ["lstm"]})
     set_params(workspace, {"next_item.networks.lstm": network | {"leaves": None}, "next_item.use.networks": ["lstm"]})
-    set_params(workspace, {"next_item.use.trees": ["one"], "next_item.use.retrievers": ["transitions"]})
-    set_params(workspace, {"next_item.candidates.propose": {"transitions": 50}})
+    set_params(workspace, {"next_item.use.trees": ["one"], "next_item.use.features": ["retrievers", "item"]})
     (workspace / "ideas/popular.py").write_text(POPULAR)
     ideas = {f"{task}.ideas.features": {"popular": {}} for task in TASKS}
     (workspace / "ideas/follows.py").write_text(FOLLOWS)
     set_params(workspace, ideas | {"next_item.ideas.retrievers": {"follows": {}}})
-    run(workspace, "dvc", "repro")
-    for path in workspace.glob("reports/*/notebooks/*.ipynb"):
-        assert re.search("image/(png|svg)", path.read_text()) and '"stderr"' not in path.read_text(), path
+    loaded = 'import sys; print("loaded:", *sorted({"lightgbm", "torch"} & set(sys.modules)))'
+    add_cell(workspace / "notebooks/rank.ipynb", loaded)
+    output = run(workspace, "dvc", "repro")
+    # On macOS, the two can crash in one process. Only the stacked network needs both.
+    assert sorted(re.findall("loaded: (.*)", output)) == ["lightgbm", "lightgbm", "lightgbm torch", "torch"]
+    script = f"import shortlist; shortlist.recommend('data/demo/test_final_sessions.csv', 'demo'); {loaded}"
+    assert "lightgbm" not in run(workspace, sys.executable, "-c", script).partition("loaded:")[2]
+
+    shutil.copytree(KIT / "notebooks", workspace / "notebooks", dirs_exist_ok=True)
     with Repo(str(workspace)) as repo:
         stages = {stage.name.partition("@")[0]: stage for stage in repo.index.stages}
         assert stages.pop("fingerprint") and len(stages) == 24
@@ -87,6 +91,8 @@ def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
         run(tmp_path, sys.executable, "-c", EACH_IN_ITS_FOLDER, json.dumps(commands), **inline)
         for name, stage in stages.items():
             made = digests(tmp_path / name)
+            [copy] = [(tmp_path / name / out.def_path).read_text() for out in stage.outs if ".ipynb" in out.def_path]
+            assert re.search("image/(png|svg)", copy) and '"stderr"' not in copy, name
             for out in (Path(out.def_path) for out in stage.outs if not out.def_path.endswith((".ipynb", ".html"))):
                 expected = digests((workspace / out).parent)
                 own = {

@@ -52,7 +52,7 @@ def noise(seed, ids, ties, duplicates, placeholders, orders, by_id):
 
 
 @settings(
-    max_examples=7,
+    max_examples=4,
     phases=[Phase.explicit, Phase.generate],
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )

@@ -100,9 +100,6 @@ def test_through_dvc(workspace):
         file.write(CODE)
     assert reruns() == ["fingerprint", "retrieve", "candidates"]
 
-    set_params(workspace, {"next_item.prepare.validation_share": 0.5, "next_item.prepare.sample": 0.9})
-    assert reruns() == ["fingerprint", "prepare", "candidates", "features"]
-
     (workspace / "ideas/popular.py").write_text(POPULAR)
     set_params(workspace, {"next_item.ideas.features": {"popular": {}}})
     assert reruns() == ["fingerprint", "idea_features", "features"]
