@@ -65,6 +65,7 @@ def test_a_cluster_makes_the_same_slates_and_scores_though_a_worker_dies(workspa
 
 
 @pytest.mark.parametrize(("objective", "dies"), [("pointwise", False), ("listwise", True)])
+@pytest.mark.slow
 def test_xgboost_trains_through_its_dask_interface(workspace, cluster, objective, dies, capfd):
     boosted = {key: TREE[key] for key in ("rounds", "learning_rate")} | {
         "kind": "xgboost",

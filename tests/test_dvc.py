@@ -24,6 +24,7 @@ def test_a_second_run_does_nothing_even_after_a_comment(workspace):
     assert stages_run(run(workspace, "dvc", "repro")) == []
 
 
+@pytest.mark.slow
 def test_one_rankers_change_reruns_only_what_follows_and_can_be_compared(workspace):
     (mine := workspace / "submissions/demo/mine.csv").write_text("mine")
     set_params(workspace, {"next_item.trees.one.rounds": 2})
@@ -56,6 +57,7 @@ def test_compare_refuses_a_commit_in_which_only_the_fingerprints_are_new(workspa
         shortlist("compare", "HEAD~1", "HEAD")
 
 
+@pytest.mark.slow
 def test_compare_refuses_other_validation_queries(workspace):
     changed = "next_item.prepare.validation_share=0.5"
     ran = stages_run(run(workspace, "dvc", "exp", "run", "--name", "earlier", "-S", changed, "score"))

@@ -103,6 +103,7 @@ def test_a_stage_that_is_stopped_says_so_and_leaves_no_process(pipeline, tmp_pat
     wait_until(lambda: not working_in(tmp_path))
 
 
+@pytest.mark.slow
 def test_every_step_runs_by_hand_in_jupyter_and_deletes_nothing_of_anothers(workspace):
     steps = "simulate prepare explore_next_item retrieve candidates features rank ensemble submit score report"
     set_params(workspace, {"next_item.trees.lightgbm_listwise": TREE, "next_item.use.trees": ["lightgbm_listwise"]})

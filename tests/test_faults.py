@@ -46,6 +46,7 @@ def test_a_full_disk_during_use_gives_one_line_and_changes_nothing(workspace, fa
     assert run(workspace, "git", "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_two_uses_at_once_both_finish(workspace, fashion):
     command = ["shortlist", "use", fashion, "--name"]
     both = [subprocess.Popen([*command, name], cwd=workspace, env=environment()) for name in ("shop", "shop", "other")]

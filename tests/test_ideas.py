@@ -268,6 +268,7 @@ def test_ideas_are_checked_before_any_stage(bench, ideas, message):
         check_params(read_params())
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_an_idea_to_a_committed_gain(tmp_path):
     notebook = nbformat.read(KIT / "notebooks/tutorial.ipynb", 4)
     client = NotebookClient(notebook, resources={"metadata": {"path": KIT / "notebooks"}})

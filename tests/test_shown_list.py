@@ -190,6 +190,7 @@ def test_looks_train_only_and_only_where_clickouts_are_few(bench, hotels):
     assert not features("plain").is_look.any()
 
 
+@pytest.mark.slow
 def test_planted_star_price_and_hotel_effects_are_found(bench):
     simulate(Simulation(competition="trivago", scale=0.004, seed=2), Path("data/planted"))
     set_params(
@@ -214,6 +215,7 @@ def test_planted_star_price_and_hotel_effects_are_found(bench):
     assert stars > 0.01 and price < -0.005 and hotel > 0.2
 
 
+@pytest.mark.slow
 def test_a_bots_session_is_ranked_and_labels_play_no_part(hotels):
     def add_bot(rows):
         target = rows[rows.reference == ""].iloc[[0] * 3500]
@@ -229,6 +231,7 @@ def test_a_bots_session_is_ranked_and_labels_play_no_part(hotels):
     shortlist("check", "--data", "bare")
 
 
+@pytest.mark.slow
 def test_the_layer6_preset_yields_the_papers_tables_and_recommends_as_it_submits(bench, hotels):
     shortlist("preset", "layer6")
     set_params(

@@ -46,6 +46,7 @@ def test_a_search_prunes_resumes_and_starts_anew_on_other_data(bench):
     assert len(calls) == count + 5
 
 
+@pytest.mark.slow
 def test_an_interrupted_or_killed_search_ends_as_an_unbroken_one(bench):
     script = """import os, sys, test_tuning as own
 def evaluate(settings, share, calls=[]):
@@ -74,6 +75,7 @@ def test_the_configured_values_stay_unless_beaten_and_a_failing_trial_is_skipped
     assert tuned("model", searching(8).model_copy(update={"num_leaves": 100}), evaluate, [])[0].num_leaves == 100
 
 
+@pytest.mark.slow
 def test_an_edit_to_shared_code_starts_a_new_study(workspace):
     set_params(workspace, {"next_item.trees.one.tune": {"trials": 1, "space": SPACE}, "next_item.trees.one.rounds": 2})
     shutil.copy(KIT / "notebooks/rank.ipynb", workspace / "notebooks")
