@@ -123,7 +123,8 @@ def test_an_interrupted_stage_leaves_no_output_and_the_next_run_finishes(workspa
     shutil.rmtree(workspace / ".dvc/cache/runs")
     # Hold the stage while its output is half written.
     files = workspace / "stages/core/files.py"
-    files.write_text(files.read_text().replace("scratch.mkdir()", "scratch.mkdir(); __import__('time').sleep(60)"))
+    hold = f"scratch.mkdir(); __import__('time').sleep(60 * scratch.match({scratch!r}))"
+    files.write_text(files.read_text().replace("scratch.mkdir()", hold))
     command = ["dvc", "repro", "--single-item", stage]
     with subprocess.Popen(
         command, cwd=workspace, env=environment(), start_new_session=True, stderr=subprocess.PIPE, text=True

@@ -55,7 +55,7 @@ def outputs(notebook):
     return [[{key: own[key] for key in own if key != "execution_count"} for own in cell.outputs] for cell in cells]
 
 
-@pytest.mark.parametrize("platform", ["linux", "darwin"])
+@pytest.mark.parametrize("platform", ["linux", pytest.param("darwin", marks=pytest.mark.slow)])
 def test_a_stage_gives_the_outputs_of_an_ordinary_kernel(pipeline, tmp_path, platform):
     notebook = pipeline(*CELLS)
     for path in (tmp_path / "stages/runner").glob("*.py"):

@@ -36,7 +36,7 @@ def borrowing_environment(folder):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_package_lays_a_working_workspace(download, tmp_path, way):
     programs = borrowing_environment(tmp_path / "my environment")
     if way == "wheel":

@@ -6,6 +6,7 @@ from helpers import digests, read
 from stages.simulate import Settings, simulate
 
 
+@pytest.mark.slow
 def test_fashion_sessions_have_the_published_shape(tmp_path):
     simulate(Settings(competition="dressipi", scale=0.2), tmp_path / "data")
     views = pd.read_csv(tmp_path / "data/train_sessions.csv", parse_dates=["date"], date_format="ISO8601")
