@@ -35,7 +35,8 @@ def _predict(
                 column, left, right = block[nodes[node, 1], nodes[node, 0]], nodes[node, 2], nodes[node, 3]
                 for row in range(_BLOCK):
                     child = left if column[row] <= threshold else right
-                    at[row] = child if at[row] == own else at[row]
+                    # A plain choice would compile to masked stores, which are four times slower on some processors.
+                    at[row] += np.int32(child - own) if at[row] == own else np.int32(0)
             own_leaves = leaves[starts[tree] + tree :]
             for row in range(_BLOCK):
                 sums[row] += own_leaves[np.uint32(~at[row])]
