@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import nbformat
@@ -70,6 +71,12 @@ def test_a_stage_gives_the_outputs_of_an_ordinary_kernel(pipeline, tmp_path, pla
         executed = nbformat.read(tmp_path / f"reports/{dataset}/notebooks/mine.ipynb", 4)
         assert outputs(executed) == outputs(notebook)
         assert executed.cells[-3].metadata.papermill.duration >= 0.3
+
+
+def test_a_kernel_ends_whichever_thread_is_told_to(pipeline, tmp_path):
+    pipeline("import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())")
+    run(tmp_path, "timeout", "60", sys.executable, "-m", "stages.runner", "mine", "dataset=first")
+    assert nbformat.read(tmp_path / "reports/first/notebooks/mine.ipynb", 4).metadata.papermill.duration
 
 
 def working_in(folder):

@@ -4,6 +4,7 @@ It always runs this Python, whatever kernels are installed. It opens no port, an
 so that Ctrl-C and a kill reach it.
 """
 
+import asyncio
 import atexit
 import os
 import signal
@@ -21,6 +22,8 @@ from jupyter_client.manager import AsyncKernelManager
 
 # How long an interrupted or failed stage's kernel gets to clear away its half-written outputs.
 GRACE_SECONDS = 3
+# Not SIGTERM, which must still end the processes that a cell forks.
+STOP = signal.SIGUSR1
 
 
 class Client(AsyncKernelClient):
@@ -41,8 +44,10 @@ class Started(AsyncKernelManager):
 
 
 def _serve(options: list[str]) -> NoReturn:
-    # Asked to stop through its control channel, a kernel now and then stalls for ten seconds.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    # Asked to stop through its control channel, a kernel now and then stalls for ten seconds. The loop must take the
+    # signal itself: a plain handler may wait for the main thread to wake, which an idle kernel's never does.
+    asyncio.set_event_loop(loop := asyncio.new_event_loop())
+    loop.add_signal_handler(STOP, loop.stop)
     try:
         IPKernelApp.launch_instance(options)
     finally:
@@ -78,7 +83,7 @@ def kernel() -> Iterator[Started]:
             yield manager
             patience = None
         finally:
-            manager.process.terminate()
+            manager.process.send_signal(STOP)
             if psutil.wait_procs([manager.process], patience)[1]:
                 manager.process.kill()
 
