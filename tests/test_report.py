@@ -12,7 +12,9 @@ from shops import CASES, USER_PARTS, write_shop
 
 from stages.competitions.dressipi import Competition
 from stages.core.facts import Facts
+from stages.core.folders import Folders
 from stages.core.metrics import Metric
+from stages.frames.dataset import Dataset
 from stages.report import charts, results, retrieval
 from stages.report.page import published_scores
 from stages.score.ranks import Ranks
@@ -125,6 +127,11 @@ def test_a_report_on_shown_lists_with_attention_maps(bench, hotels, read_page):
     page = read_page("reports/hotels/index.html")
     assert page.locator("img[alt^='attention transformer']").count() == 2 and not page.query_selector("#retrieval")
     assert "shown_order baseline" in page.inner_text("#scores") and "Work on ranking" in page.inner_text("#summary")
+    query = page.inner_text(".example h3")
+    shown = Dataset(Folders.of("hotels")).candidates().query("query_id == @query").set_index("item_id")
+    item, words = page.inner_text(".example div:nth-of-type(2) li").split(" ", 1)
+    assert query in set(shown.query_id)
+    assert words.startswith(f"shown at {shown.position[item]}, price {shown.price[item]:g}")
 
 
 def test_tied_retrievers_share_a_place():

@@ -83,6 +83,7 @@ def right_and_wrong(axes: Axes, values: np.ndarray, labels: np.ndarray) -> None:
             shares, edges, fill=True, alpha=0.55, label=name + f" ({missing:.0%} missing)" * int(missing > 0.005)
         )
     axes.set(xlabel="value", ylabel="share of the items")
+    axes.margins(y=0.45)  # Room for the legend.
     axes.locator_params(nbins=4)
     axes.legend()
 

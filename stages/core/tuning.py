@@ -5,6 +5,7 @@ import json
 import math
 import os
 import platform
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -107,6 +108,7 @@ def tuned[T: Tunable](
     """
     if not (budget := settings.tune.trials):
         return settings, []
+    warnings.filterwarnings("ignore", "IProgress not found")  # In a kernel, of a progress bar that is never shown.
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from stages.core.lists import Lists, text
 from stages.core.metrics import bootstrap_interval
-from stages.frames.frames import Log
+from stages.core.slates import features_of
+from stages.frames.frames import KEYS, Log
 from stages.frames.labels import labels_of
 from stages.score.ranks import ENSEMBLE, Ranks
 
@@ -93,6 +94,15 @@ def examples(validation: Ranks, queries: pd.DataFrame, final_lists: Path) -> pd.
     return chosen.assign(
         top=first(lists.groupby("query_id").item_id), answers=first(answers.answer), ranks=first(answers[ENSEMBLE])
     )
+
+
+def as_shown(examples: pd.DataFrame, slates: Path) -> dict[tuple[str, str], str]:
+    """Where each item of these shown lists stood, and its price if that is a feature."""
+    price = [feature.name for feature in features_of(slates) if feature.name == "price"]
+    rows = pd.read_parquet(slates, columns=[*KEYS, *price], filters=[("query_id", "in", list(examples.query_id))])
+    words = "shown at " + (rows.groupby("query_id").cumcount() + 1).astype(str)
+    words += rows.price.map(", price {:g}".format) if price else ""
+    return dict(zip(zip(rows.query_id, rows.item_id, strict=True), words, strict=True))
 
 
 def example_labels(examples: pd.DataFrame, log: Log) -> dict[str, str]:
