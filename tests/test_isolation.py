@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 from dvc.repo import Repo
 from helpers import KIT, add_cell, digests, run, set_params
 from ruamel.yaml import YAML
@@ -58,6 +59,7 @@ def lay_out(workspace, stage, folder):
     YAML().dump(params, folder / "params.yaml")
 
 
+@pytest.mark.slow
 def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
     network = {"kind": "lstm", "rounds": 1, "width": 8, "state": 4, "leaves": "one", "leaf_size": 4}
     more = {

@@ -111,6 +111,7 @@ def test_lightgbm_scores_are_the_librarys_whatever_its_trees_hold(options):
 
 @pytest.mark.parametrize("objective", ["pointwise", "listwise"])
 @pytest.mark.parametrize(("group", "kind"), KINDS[:-1])
+@pytest.mark.slow
 def test_losses_weigh_a_hit_as_the_metric_does(group, kind, objective, tmp_path):
     """Row 0 is an answer more often, but beside nine others: so row 1 gives more recall, and the same MAP@1."""
     slates = planted_slates(900, 0)
