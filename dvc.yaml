@@ -1,6 +1,7 @@
 # The pipeline. Settings are in params.yaml; docs/pipeline.md explains the steps.
 # Each stage runs a notebook with papermill and keeps the executed copy under reports/NAME/notebooks.
 # Its file under work/.fingerprints stands for the notebook, the code that it imports and its libraries' versions.
+# Without exec, some shells stay between DVC and the stage, and each stage then imports its libraries anew.
 # Steps that both kinds of task share are written once and merged in with <<.
 
 vars:
@@ -21,7 +22,7 @@ stages:
   simulate:
     matrix:
       data: ${datasets.simulated}
-    cmd: python -m stages.runner simulate dataset=${item.data}
+    cmd: exec python -m stages.runner simulate dataset=${item.data}
     deps:
       - work/.fingerprints/simulate-${item.data}
     params:
@@ -33,7 +34,7 @@ stages:
   prepare:
     matrix:
       data: ${datasets.next_item}
-    cmd: python -m stages.runner prepare dataset=${item.data}
+    cmd: exec python -m stages.runner prepare dataset=${item.data}
     deps:
       - work/.fingerprints/prepare
       - data/${item.data}
@@ -48,7 +49,7 @@ stages:
     matrix: &next_item
       task: [next_item]
       data: ${datasets.next_item}
-    cmd: python -m stages.runner explore_${item.task} dataset=${item.data}
+    cmd: exec python -m stages.runner explore_${item.task} dataset=${item.data}
     deps:
       - work/.fingerprints/explore_${item.task}
       - work/${item.data}/prepared/catalogue
@@ -60,7 +61,7 @@ stages:
     matrix:
       data: ${datasets.next_item}
       model: ${next_item.use.retrievers}
-    cmd: python -m stages.runner retrieve dataset=${item.data} model=${item.model}
+    cmd: exec python -m stages.runner retrieve dataset=${item.data} model=${item.model}
     deps:
       - work/.fingerprints/retrieve-${item.model}
       - work/${item.data}/prepared
@@ -75,7 +76,7 @@ stages:
     matrix:
       data: ${datasets.next_item}
       model: ${next_item.ideas.retrievers}
-    cmd: python -m stages.runner idea_retrieve dataset=${item.data} model=${item.model}
+    cmd: exec python -m stages.runner idea_retrieve dataset=${item.data} model=${item.model}
     deps:
       - work/.fingerprints/idea_retrieve-next_item-${item.model}
       - work/${item.data}/prepared
@@ -90,7 +91,7 @@ stages:
   candidates:
     matrix:
       data: ${datasets.next_item}
-    cmd: python -m stages.runner candidates dataset=${item.data}
+    cmd: exec python -m stages.runner candidates dataset=${item.data}
     deps:
       - work/.fingerprints/candidates
       - work/${item.data}/prepared
@@ -107,7 +108,7 @@ stages:
       task: [next_item]
       data: ${datasets.next_item}
       model: ${next_item.ideas.features}
-    cmd: python -m stages.runner idea_features task=${item.task} dataset=${item.data} model=${item.model}
+    cmd: exec python -m stages.runner idea_features task=${item.task} dataset=${item.data} model=${item.model}
     deps:
       - work/.fingerprints/idea_features-${item.task}-${item.model}
       - work/${item.data}/prepared
@@ -123,7 +124,7 @@ stages:
   features:
     matrix:
       data: ${datasets.next_item}
-    cmd: python -m stages.runner features dataset=${item.data}
+    cmd: exec python -m stages.runner features dataset=${item.data}
     deps:
       - work/.fingerprints/features
       - work/${item.data}/prepared
@@ -142,7 +143,7 @@ stages:
       task: [next_item]
       data: ${datasets.next_item}
       model: ${next_item.use.trees}
-    cmd: python -m stages.runner rank task=${item.task} dataset=${item.data} group=trees model=${item.model}
+    cmd: exec python -m stages.runner rank task=${item.task} dataset=${item.data} group=trees model=${item.model}
     deps: &ranking
       - work/.fingerprints/rank-${item.task}-${item.model}
       - work/${item.data}/slates
@@ -159,7 +160,7 @@ stages:
       task: [next_item]
       data: ${datasets.next_item}
       model: ${next_item.use.networks}
-    cmd: python -m stages.runner rank task=${item.task} dataset=${item.data} group=networks model=${item.model}
+    cmd: exec python -m stages.runner rank task=${item.task} dataset=${item.data} group=networks model=${item.model}
     deps: *ranking
     params:
       - ${item.task}.refit
@@ -182,7 +183,7 @@ stages:
 
   ensemble: &ensemble
     matrix: *next_item
-    cmd: python -m stages.runner ensemble task=${item.task} dataset=${item.data}
+    cmd: exec python -m stages.runner ensemble task=${item.task} dataset=${item.data}
     deps:
       - work/.fingerprints/ensemble
       - guests
@@ -197,7 +198,7 @@ stages:
 
   submit: &submit
     matrix: *next_item
-    cmd: python -m stages.runner submit task=${item.task} dataset=${item.data}
+    cmd: exec python -m stages.runner submit task=${item.task} dataset=${item.data}
     deps:
       - work/.fingerprints/submit
       - data/${item.data}
@@ -219,7 +220,7 @@ stages:
 
   score: &score
     matrix: *next_item
-    cmd: python -m stages.runner score task=${item.task} dataset=${item.data}
+    cmd: exec python -m stages.runner score task=${item.task} dataset=${item.data}
     deps:
       - work/.fingerprints/score
       - data/${item.data}
@@ -240,7 +241,7 @@ stages:
 
   report: &report
     matrix: *next_item
-    cmd: python -m stages.runner report task=${item.task} dataset=${item.data}
+    cmd: exec python -m stages.runner report task=${item.task} dataset=${item.data}
     deps:
       - work/.fingerprints/report
       - work/${item.data}/prepared/catalogue
@@ -263,7 +264,7 @@ stages:
   shown_prepare:
     matrix:
       data: ${datasets.shown_list}
-    cmd: python -m stages.runner shown_prepare dataset=${item.data}
+    cmd: exec python -m stages.runner shown_prepare dataset=${item.data}
     deps:
       - work/.fingerprints/shown_prepare
       - data/${item.data}
@@ -293,7 +294,7 @@ stages:
   shown_features:
     matrix:
       data: ${datasets.shown_list}
-    cmd: python -m stages.runner shown_features dataset=${item.data}
+    cmd: exec python -m stages.runner shown_features dataset=${item.data}
     deps:
       - work/.fingerprints/shown_features
       - work/${item.data}/prepared

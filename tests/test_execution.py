@@ -1,6 +1,8 @@
 """Under `dvc repro`, a cell gives what it gives in Jupyter."""
 
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -32,8 +34,9 @@ CELLS = [
 
 
 @pytest.fixture
-def pipeline(tmp_path):
+def pipeline(tmp_path, monkeypatch):
     """Makes a workspace whose two stages each run these cells."""
+    monkeypatch.delenv("SHELL", raising=False)  # As in a container, where DVC falls back on /bin/sh.
 
     def make(*cells):
         shutil.copytree(KIT / "stages", tmp_path / "stages")
@@ -42,8 +45,9 @@ def pipeline(tmp_path):
         notebook = nbformat.read(KIT / "notebooks/simulate.ipynb", 4)
         notebook.cells = [notebook.cells[1], *map(nbformat.v4.new_code_cell, cells)]
         nbformat.write(notebook, tmp_path / "notebooks/mine.ipynb")
-        stage = "{foreach: [first, second], do: {cmd: 'python -m stages.runner mine dataset=${item}'}}"
-        (tmp_path / "dvc.yaml").write_text(f"stages: {{mine: {stage}}}")
+        (runner,) = set(re.findall(r"cmd: (.*stages\.runner)", (KIT / "dvc.yaml").read_text()))
+        stage = {"foreach": ["first", "second"], "do": {"cmd": runner + " mine dataset=${item}"}}
+        (tmp_path / "dvc.yaml").write_text(json.dumps({"stages": {"mine": stage}}))
         run(tmp_path, "dvc", "init", "--no-scm")
         shutil.copy(KIT / ".dvc/config", tmp_path / ".dvc/config.local")
         return notebook
@@ -77,6 +81,12 @@ def test_a_kernel_ends_whichever_thread_is_told_to(pipeline, tmp_path):
     pipeline("import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())")
     run(tmp_path, "timeout", "60", sys.executable, "-m", "stages.runner", "mine", "dataset=first")
     assert nbformat.read(tmp_path / "reports/first/notebooks/mine.ipynb", 4).metadata.papermill.duration
+
+
+def test_the_stages_of_one_run_are_forks_of_one_process(pipeline, tmp_path):
+    pipeline("print('salt', hash('of this interpreter'))")
+    first, second = re.findall(r"salt (\S+)", run(tmp_path, "dvc", "repro", PYTHONHASHSEED="random"))
+    assert first == second
 
 
 def working_in(folder):
