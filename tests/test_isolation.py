@@ -88,7 +88,7 @@ def test_deps_and_params_cover_what_each_stage_uses(workspace, tmp_path):
         assert stages.pop("fingerprint") and len(stages) == 24
         for name, stage in stages.items():
             lay_out(workspace, stage, tmp_path / name)
-        commands = {name: stage.cmd.split()[3:] for name, stage in stages.items()}
+        commands = {name: stage.cmd.partition("stages.runner")[2].split() for name, stage in stages.items()}
         inline = {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
         run(tmp_path, sys.executable, "-c", EACH_IN_ITS_FOLDER, json.dumps(commands), **inline)
         for name, stage in stages.items():
