@@ -22,11 +22,12 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     - popularity
     - content
     - transitions
+    - diffusion
     - rp3beta
     - vstan
     - graph
+    - als
     - session_network
-    - gru
     - repurchase
     - nearest_users
     - next_basket
@@ -44,6 +45,8 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     - pairs
     - closeness
     - repeats
+    - returns
+    - paths
     - repurchase
     - user
     - trend
@@ -71,12 +74,13 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     windows: auto  # Periods that rankers learn from. Retrievers are fitted once for each, and once for the test.
     window_share: 0.25  # A window is this share of the sessions,
     window_days: auto  # or this many days if that is shorter.
+    window_queries: 90000  # or as many as make this many queries, if that is shorter still.
     validation_share: auto  # Of the latest window's queries.
     skip_windows: 0  # Above 0, validate on an earlier period, to check a gain a second time.
     history_days: auto  # How far before a window retrievers look; null is everything.
     cut_sessions: auto  # Keep the first 50-100% of a window's sessions, as the test does.
-    max_training_queries: 25000
-    max_validation_queries: 25000
+    max_training_queries: 70000
+    max_validation_queries: 20000
     sample: 1.0  # Below 1, train and validate on that share of the queries, for quick experiments.
 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
@@ -93,11 +97,12 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       half_life_days: auto
       variants:
         transitions_last: {views: 1}
+    diffusion: {steps: 3}
     rp3beta: {alpha: 0.6, beta: 0.22}
     vstan: {neighbours: 500}
     graph: {size: 192}
     two_tower: {epochs: 4}
-    session_network: {epochs: 3}
+    session_network: {epochs: 2}
     gru: {epochs: 2}
     repurchase: {}
     nearest_users: {}
@@ -111,13 +116,13 @@ next_item:  # Find what a session or a user takes next: described competitions, 
   candidates:
     propose:  # How many each retriever proposes.
       session_network: 100
-      gru: 100
       transitions: 100
+      diffusion: 100
       vstan: 100
       repurchase: 100
       nearest_users: 100
       best_sellers: 100
-    keep: 60  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
+    keep: 50  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.
 
@@ -174,9 +179,9 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     fast_listwise:
       kind: lightgbm
       objective: listwise
-      rounds: 100
-      learning_rate: 0.08
-      num_leaves: 15
+      rounds: 60
+      learning_rate: 0.15
+      num_leaves: 20
       feature_fraction: 0.3
     thesis_pointwise:
       kind: lightgbm
@@ -198,11 +203,11 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       lambdarank_truncation_level: 5
 
   networks:  # `kind` is a file in stages/rank/networks.
-    lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16}
+    lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16, scaling: quantiles, batch: 128, learning_rate: 0.004, dropout: 0}
     transformer: {kind: transformer, objective: listwise, rounds: 3}
 
   ensemble:
-    method: score  # Average standardised scores, or ranks.
+    method: stack  # Sum the scores as they are; `score` standardises them first, and `rank` takes ranks.
     weights: {}  # By ranker; empty fits them on validation.
     guests: []  # Teammates' scores; see guests/README.md.
 

@@ -19,10 +19,10 @@ from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
 from stages.retrieve.shared.alone import BATCH, as_lists, banned_views
 from stages.retrieve.shared.interface import Retriever
-from stages.retrieve.shared.kernels import look_up, top
+from stages.retrieve.shared.products import Scores, best_of, scores_in
 from stages.retrieve.shared.matrices import rows_of
 
-Scores = Mapping[str, sparse.csr_array]
+Given = Mapping[str, sparse.csr_array]
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,17 @@ class CandidateBuilder:
         retrievers = Retriever.read_all(folders.retrievers, settings.retrievers, window)
         return cls(settings, Catalogue.read(folders.prepared), retrievers, own_filter)
 
-    def _retrieve(self, sessions: Sessions, given: Scores, repeatable: np.ndarray | None, alone: int) -> tuple:
-        scores = {name: retriever.score(sessions) for name, retriever in self.retrievers.items()} | {**given}
+    def _retrieve(self, sessions: Sessions, given: Given, repeatable: np.ndarray | None, alone: int) -> tuple:
+        scores: dict[str, Scores] = {name: retriever.score(sessions) for name, retriever in self.retrievers.items()} | {**given}
         scores |= {name: blend(scores, own) for name, own in self.settings.blends.items()}
         banned, propose = banned_views(sessions, self.catalogue.repeats), self.settings.candidates.propose
         ranked = {
-            name: top(matrix, count, self.filter["allowed"], banned)
+            name: best_of(matrix, count, self.filter["allowed"], banned)
             for name, matrix in scores.items()
             if (count := max(alone, propose.get(name, 0)))
         }
         slate, tail = choose(ranked, sessions, self.filter["filling"], repeatable, self.settings)
-        found = {name: look_up(matrix, rows_of(slate).offsets, slate.indices) for name, matrix in scores.items()}
+        found = {name: scores_in(matrix, slate) for name, matrix in scores.items()}
         return slate, tail, found, {name: first(best, rows_of(best).positions < alone) for name, best in ranked.items()}
 
     def _repeatable(self, queries: Queries) -> np.ndarray | None:
@@ -67,7 +67,7 @@ class CandidateBuilder:
         held = np.append(known, find(queries.item_ids[len(known) :], text(new)) < len(new))
         return held & passes_rules(queries.item_ids, self.settings)
 
-    def build(self, queries: Queries, given: Scores, alone: int = 0) -> Chosen:
+    def build(self, queries: Queries, given: Given, alone: int = 0) -> Chosen:
         """`given` holds the ideas' scores for these queries. Each retriever's own best `alone` items come too."""
         repeatable = self._repeatable(queries)
         parts = [

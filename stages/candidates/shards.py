@@ -10,7 +10,7 @@ from threading import Lock
 
 import numpy as np
 
-from stages.candidates.builder import CandidateBuilder, Scores
+from stages.candidates.builder import CandidateBuilder, Given
 from stages.candidates.rows import FILTER, SHARDS, Shard
 from stages.candidates.settings import SETTINGS, CandidateSettings
 from stages.core.files import Arrays, read_arrays, read_json, write_arrays, write_json
@@ -61,7 +61,7 @@ def plan(folders: Folders, settings: CandidateSettings, filters: Mapping[str, Ar
 
 
 @lru_cache(maxsize=1)
-def _load(folders: Folders, target: Path, window: str) -> tuple[CandidateBuilder, Queries, Scores]:
+def _load(folders: Folders, target: Path, window: str) -> tuple[CandidateBuilder, Queries, Given]:
     settings = CandidateSettings(**read_json(target / SETTINGS))
     builder = CandidateBuilder.read(folders, window, settings, read_arrays(target / window / FILTER))
     given = stored_scores(folders.retrievers, settings.idea_retrievers, window)

@@ -13,7 +13,7 @@ from stages.core.settings import Name, Strict, Weight
 from stages.core.slates import Slates
 from stages.ensemble import reorder
 from stages.ensemble.guests import GUESTS, aligned_scores
-from stages.ensemble.weights import Method, best_weights, combine, comparable, try_weights
+from stages.ensemble.weights import Method, best_weights, combine, comparable, stacked_weights, try_weights
 from stages.prepare.next_item.catalogue import Catalogue
 
 FOLDS = 5
@@ -55,12 +55,24 @@ def read_scores(folders: Folders, rankers: list[str], guests: list[str], part: s
 def cross_fit(ensemble: Ensemble, scored: list[Lists], slates: Slates) -> tuple[np.ndarray, Lists]:
     """The weights, and validation scores in which no query had a say in its own weights."""
     lists, members = scored[0], ensemble.members(scored)
-    tried, rewards = try_weights(members, slates)
     folds, scores = np.arange(len(lists.groups)) % FOLDS, np.empty(len(lists.scores))
-    for fold in range(FOLDS):
+    if ensemble.method == "stack":
+        whole = stacked_weights(members, slates)
+
+        def without(fold: int) -> np.ndarray:
+            rows = lists.groups.spread(folds != fold)
+            return stacked_weights(members.compress(rows, 1), slates.where(rows), whole)
+    else:
+        tried, rewards = try_weights(members, slates)
+        whole = best_weights(tried, rewards)
+
+        def without(fold: int) -> np.ndarray:
+            return best_weights(tried, rewards[:, folds != fold])
+
+    for fold, weights in enumerate(in_threads(without, range(FOLDS))):
         rows = lists.groups.spread(folds == fold)
-        scores[rows] = combine(members[:, rows], best_weights(tried, rewards[:, folds != fold]))
-    return best_weights(tried, rewards), lists.scored(scores)
+        scores[rows] = combine(members[:, rows], weights)
+    return whole / whole.sum(), lists.scored(scores)
 
 
 def write_lists(path: Path, ensemble: Ensemble, folders: Folders, combined: Iterator[Lists]) -> None:

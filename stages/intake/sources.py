@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from stages import competitions
 from stages.competitions.shared.description import FILE
 from stages.core.errors import InputError
+from stages.intake import pickled
 from stages.intake.described import copy_described
 from stages.intake.draft import draft
 from stages.intake.official import stored_name, unpack
@@ -64,6 +65,11 @@ def take_in(source: Path, target: Path, encoding: str | None) -> None:
         with _as_folder(source, target.parent) as folder:
             path = folder / min(described, key=lambda own: len(own.parts))
             return copy_described(path, target, encoding, confined=not source.is_dir())
+    if benchmarks := [inside(member) for member in members if PurePosixPath(member).name == pickled.SESSIONS]:
+        if len(benchmarks) > 1:
+            raise InputError(f"{source.name}: holds both {benchmarks[0]} and {benchmarks[1]}; name the folder of one")
+        with _as_folder(source, target.parent) as folder:
+            return pickled.convert(folder / benchmarks[0].parent, target)
     names = set(map(stored_name, members))
     if not any(names.issuperset(one.FILES) for one in competitions.known()):
         _refuse_unknown(source, names, target.parent)

@@ -39,4 +39,5 @@ class Recurrent(Encoder):
 
 
 fit = partial(neural.fit, build=Recurrent)
+fit_on = partial(neural.fit_on, build=Recurrent)
 score = partial(neural.score, build=Recurrent)

@@ -40,4 +40,5 @@ class Pooling(Encoder):
 
 
 fit = partial(neural.fit, build=Pooling)
+fit_on = partial(neural.fit_on, build=Pooling)
 score = partial(neural.score, build=Pooling)

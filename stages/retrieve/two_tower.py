@@ -48,4 +48,5 @@ class Towers(Encoder):
 
 
 fit = partial(neural.fit, build=Towers)
+fit_on = partial(neural.fit_on, build=Towers)
 score = partial(neural.score, build=Towers)

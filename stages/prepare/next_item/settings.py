@@ -21,6 +21,7 @@ class Settings(Split):
     tick_days: Positive | Auto = "auto"
     windows: Count | Auto = "auto"
     window_days: Positive | Auto | None = None
+    window_queries: Count | None = None
     skip_windows: Whole = 0
     validation_share: Share | Auto = "auto"
     max_validation_queries: Count = 1_000_000
@@ -34,6 +35,7 @@ class Chosen(Split):
 
     windows: int
     window_days: float | None
+    window_queries: int | None
     skip_windows: int
     validation_share: float
     max_validation_queries: int

@@ -42,10 +42,13 @@ def _periods(log: Log) -> Iterator[tuple[Cuts, np.ndarray]]:
 
 def _runs_of_sequences(log: Log, settings: Chosen, *, shared: bool) -> Iterator[tuple[Cuts, np.ndarray]]:
     """Where the test queries' own events are `shared` with the training log, a window's are with its past."""
-    answered, owners, times = np.unique(log.cuts.sequences), log.sessions.groups.owners, log.sessions.times
-    stop = len(answered)
+    answered, counts = np.unique(log.cuts.sequences, return_counts=True)
+    owners, times, before, stop = log.sessions.groups.owners, log.sessions.times, np.append(0, counts.cumsum()), len(counts)
     while stop:
-        start = min(settings.window_start(log.ended[answered], stop, settings.window_days), stop - 1)
+        start = settings.window_start(log.ended[answered], stop, settings.window_days)
+        if settings.window_queries:
+            start = max(start, int(np.searchsorted(before, before[stop] - settings.window_queries)))
+        start = min(start, stop - 1)
         first, last, stop = answered[start], answered[stop - 1], start
         past, boundary = owners < first, log.ended[max(first - 1, 0)]
         if shared:

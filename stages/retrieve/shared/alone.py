@@ -15,10 +15,10 @@ from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
 from stages.retrieve.shared import baselines
 from stages.retrieve.shared.interface import RetrieverSettings
-from stages.retrieve.shared.kernels import top
+from stages.retrieve.shared.products import Scores, best_of
 from stages.retrieve.shared.matrices import rows_of
 
-BATCH = 256
+BATCH = 512
 
 
 def banned_views(sessions: Sessions, repeats: bool) -> sparse.csr_array | None:
@@ -30,14 +30,14 @@ def as_lists(queries: Queries, best: sparse.csr_array) -> Lists:
     return Lists(queries.ids, rows_of(best), queries.item_ids.take(best.indices), best.data)
 
 
-def best_items(scores: sparse.csr_array, history: History, queries: Queries, length: int) -> Lists:
+def best_items(scores: Scores, history: History, queries: Queries, length: int) -> Lists:
     """The filtered lists, best first."""
     return as_lists(
-        queries, top(scores, length, history.allowed, banned_views(queries.sessions, history.catalogue.repeats))
+        queries, best_of(scores, length, history.allowed, banned_views(queries.sessions, history.catalogue.repeats))
     )
 
 
-def hits_alone(score: Callable[[Sessions], sparse.csr_array], history: History, queries: Queries, length: int) -> Hits:
+def hits_alone(score: Callable[[Sessions], Scores], history: History, queries: Queries, length: int) -> Hits:
     """Where the answers stand in the filtered list of one scorer."""
 
     def ranks(block: slice) -> np.ndarray:
@@ -54,10 +54,10 @@ def most_active(history: History) -> Callable[[Sessions], sparse.csr_array]:
 
 
 def neighbours(
-    score: Callable[[Sessions], sparse.csr_array], history: History, items: np.ndarray, count: int
+    score: Callable[[Sessions], Scores], history: History, items: np.ndarray, count: int
 ) -> sparse.csr_array:
     """For each item, the best others for a query that has seen nothing else."""
     lasts = np.flatnonzero(np.isin(history.sessions.items, items))[::-1]
     rows = lasts[locate(history.sessions.items[lasts], items)]
     own = history.sessions.regrouped(Groups(np.arange(len(rows) + 1)), rows, history.sessions.groups.owners[rows])
-    return top(score(own), count, history.allowed, own.matrix())
+    return best_of(score(own), count, history.allowed, own.matrix())

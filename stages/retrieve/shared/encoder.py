@@ -7,10 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stages.retrieve.shared.examples import Reading
+
 
 @dataclass(frozen=True)
 class Views:
-    """The views of a batch without padding: every session's last view, then those one place back, and so on."""
+    """A `Reading` with vectors for its items, and each session's kind of target."""
 
     vectors: Tensor
     sessions: Tensor
@@ -38,9 +40,7 @@ class Encoder(nn.Module):
         """The vectors that sessions are compared with; by default tied to the input ones."""
         return items
 
-    def encode(self, table: Tensor, codes: np.ndarray, dwell: np.ndarray, kinds: np.ndarray) -> Tensor:
-        """Unit session vectors, from sessions x places item codes and the `table` of their vectors."""
-        places, sessions = np.nonzero(codes.T)
-        arrays = codes[sessions, places], sessions, places, dwell[sessions, places], kinds
-        items, *context = (torch.from_numpy(np.ascontiguousarray(array)).to(table.device) for array in arrays)
+    def encode(self, table: Tensor, views: Reading, kinds: np.ndarray) -> Tensor:
+        """Unit session vectors, from views whose items are rows of a `table` of vectors."""
+        items, *context = (torch.from_numpy(array).to(table.device) for array in (*views, kinds))
         return functional.normalize(self(Views(table.index_select(0, items), *context)).to(table.dtype), dim=1)

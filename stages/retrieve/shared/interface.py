@@ -4,7 +4,11 @@ A retriever is a file in `stages/retrieve` with three names:
 
 - `Settings`, a subclass of `RetrieverSettings`;
 - `fit(history, settings) -> Arrays`;
-- `score(model, sessions, settings) -> csr_array` of sessions x items, with an entry for each item it scores.
+- `score(model, sessions, settings) -> csr_array` of sessions x items, with an entry for each item it scores. One
+  that scores every item by vectors returns `Products`, which are never held whole.
+
+With `fit_on(earlier, history, settings) -> Arrays`, a window's model goes on from that of the window before. What only
+that needs has names that start with `state.`, and is not stored.
 
 A model that holds `vectors` (unit rows) for the sorted item codes in `vocabulary` also gets cosine features.
 The file may also say what it `NEEDS` of the data (see `stages.core.needs`), and that it `GIVES_LOG_PROBABILITIES`.
@@ -16,13 +20,13 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from scipy import sparse
 
 from stages.core import plugins
 from stages.core.files import Arrays, read_arrays, read_json, write_arrays, write_json
 from stages.core.settings import Name, Tunable, parse
 from stages.prepare.next_item.history import History
 from stages.prepare.next_item.sessions import Sessions
+from stages.retrieve.shared.products import Scores
 
 PACKAGE = "stages.retrieve"
 
@@ -53,10 +57,14 @@ class Retriever:
     model: Arrays
 
     @classmethod
-    def fit(cls, kind: str, settings: RetrieverSettings, history: History) -> Retriever:
-        return cls(kind, settings, plugins.load(PACKAGE, kind).fit(history, settings))
+    def fit(cls, kind: str, settings: RetrieverSettings, history: History, earlier: Retriever | None = None) -> Retriever:
+        """`earlier` is the same retriever, as fitted for the window before."""
+        module = plugins.load(PACKAGE, kind)
+        if earlier and hasattr(module, "fit_on"):
+            return cls(kind, settings, module.fit_on(earlier.model, history, settings))
+        return cls(kind, settings, module.fit(history, settings))
 
-    def score(self, sessions: Sessions) -> sparse.csr_array:
+    def score(self, sessions: Sessions) -> Scores:
         return plugins.load(PACKAGE, self.kind).score(self.model, sessions, self.settings)
 
     @property
@@ -64,7 +72,7 @@ class Retriever:
         return getattr(plugins.load(PACKAGE, self.kind), "GIVES_LOG_PROBABILITIES", False)
 
     def write(self, folder: Path, name: str) -> None:
-        write_arrays(folder / f"{name}.npz", self.model)
+        write_arrays(folder / f"{name}.npz", {key: own for key, own in self.model.items() if not key.startswith("state.")})
         write_json(folder / f"{name}.json", self.settings.model_dump(exclude={"tune", "variants"}))
 
     @classmethod

@@ -1,58 +1,98 @@
-"""Item vectors for session networks: an item's own embedding plus those of its attributes."""
+"""Item vectors for session networks: an item's own embedding plus those of its attributes.
 
-from typing import Any
+A step reads and updates only the rows that its batch holds, so its cost does not grow with the catalogue.
+"""
 
+from dataclasses import dataclass
+
+import numba
 import numpy as np
-import torch
 from scipy import sparse
-from torch import Tensor, nn
-from torch.nn import functional
 
+from stages.prepare.next_item.sessions import csr
 from stages.retrieve.shared.matrices import unit_rows
 
-
-class _Bags(nn.Module):
-    """The product of a fixed sparse matrix with a dense one."""
-
-    def __init__(self, matrix: sparse.csr_array) -> None:
-        super().__init__()
-        self.columns = nn.Buffer(torch.from_numpy(matrix.indices))
-        self.offsets = nn.Buffer(torch.from_numpy(matrix.indptr[:-1]))
-        self.weights = nn.Buffer(torch.from_numpy(matrix.data))
-
-    def forward(self, dense: Tensor) -> Tensor:
-        return functional.embedding_bag(
-            self.columns, dense.detach(), self.offsets, mode="sum", per_sample_weights=self.weights
-        )
+MEMORY = 0.9
+# An attribute's row moves in nearly every step, and so by less.
+ATTRIBUTE_RATE = 0.2
+_FAST = {"reassoc", "contract"}
 
 
-class _SparseProduct(torch.autograd.Function):
-    """`embedding_bag` sorts its indices in every backward pass; a stored transpose does not."""
+@numba.njit(nogil=True, cache=True, fastmath=_FAST)
+def _unit_sums(parts: tuple, weights: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    offsets, columns, shares = parts
+    vectors, inverses = np.zeros((len(rows), weights.shape[1]), np.float32), np.empty(len(rows), np.float32)
+    for place, row in enumerate(rows):
+        vector, square = vectors[place], np.float32(0)
+        for entry in range(offsets[row], offsets[row + 1]):
+            part, share = weights[columns[entry]], shares[entry]
+            for axis in range(len(vector)):
+                vector[axis] += share * part[axis]
+        for axis in range(len(vector)):
+            square += vector[axis] * vector[axis]
+        inverses[place] = inverse = np.float32(1 / (np.sqrt(square) + 1e-6))
+        for axis in range(len(vector)):
+            vector[axis] *= inverse
+    return vectors, inverses
 
-    @staticmethod
-    def forward(context: Any, dense: Tensor, matrix: _Bags, transposed: _Bags) -> Tensor:
-        context.transposed = transposed
-        return matrix(dense)
 
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return context.transposed(gradients[0].contiguous()), None, None
+@numba.njit(nogil=True, cache=True, fastmath=_FAST, inline="always")
+def _step(weight: np.ndarray, gradient: np.ndarray, squares: np.ndarray, row: int, rate: float) -> None:
+    square = np.float32(0)
+    for axis in range(len(weight)):
+        square += gradient[axis] * gradient[axis]
+    squares[row] = MEMORY * squares[row] + square
+    size = np.float32(rate / np.sqrt(squares[row] + 1e-12))
+    for axis in range(len(weight)):
+        weight[axis] -= size * gradient[axis]
 
 
-class ItemEmbeddings(nn.Module):
-    """Unit vectors, with row 0 for padding. An item that was never `seen` has only its attributes."""
+@numba.njit(nogil=True, cache=True, fastmath=_FAST)
+def _update(parts: tuple, weights: np.ndarray, squares: np.ndarray, rows: np.ndarray, read: tuple, gradients: np.ndarray, rate: float) -> None:
+    (offsets, columns, shares), (vectors, inverses), own_count = parts, read, len(parts[0]) - 1
+    shared = np.zeros((len(weights) - own_count, weights.shape[1]), np.float32)
+    for place, row in enumerate(rows):
+        vector, gradient, along = vectors[place], gradients[place], np.float32(0)
+        for axis in range(len(vector)):
+            along += vector[axis] * gradient[axis]
+        for axis in range(len(vector)):
+            gradient[axis] = (gradient[axis] - along * vector[axis]) * inverses[place]
+        for entry in range(offsets[row], offsets[row + 1]):
+            if columns[entry] < own_count:
+                _step(weights[columns[entry]], gradient, squares, columns[entry], rate)
+            else:
+                total, share = shared[columns[entry] - own_count], shares[entry]
+                for axis in range(len(vector)):
+                    total[axis] += share * gradient[axis]
+    for place in range(len(shared)):
+        _step(weights[own_count + place], shared[place], squares, own_count + place, ATTRIBUTE_RATE * rate)
 
-    def __init__(self, attributes: sparse.csr_array, seen: np.ndarray, width: int) -> None:
-        super().__init__()
-        parts = sparse.hstack(
-            [sparse.diags_array(seen.astype(np.float32)), unit_rows(attributes[:, np.unique(attributes.indices)])],
-            format="csr",
-        )
-        parts = sparse.vstack([sparse.csr_array((1, parts.shape[1]), dtype=np.float32), parts], format="csr")
-        self.parts, self.transposed = _Bags(parts), _Bags(parts.T.tocsr())
-        self.count = parts.shape[0]
-        self.weight = nn.Parameter(0.1 * torch.randn(parts.shape[1], width))
 
-    def forward(self) -> Tensor:
-        summed = _SparseProduct.apply(self.weight, self.parts, self.transposed)
-        return summed * (torch.linalg.vector_norm(summed, dim=1, keepdim=True) + 1e-6).reciprocal()
+@dataclass(frozen=True)
+class ItemEmbeddings:
+    """`weights` has a row for each item of the catalogue, then one for each attribute; `parts` sums them to items.
+
+    `squares` holds each row's running sum of squared gradients. An item that was never seen has only its attributes.
+    """
+
+    parts: sparse.csr_array
+    weights: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, attributes: sparse.csr_array, seen: np.ndarray, weights: np.ndarray, squares: np.ndarray) -> ItemEmbeddings:
+        parts = sparse.hstack([sparse.diags_array(seen.astype(np.float32)), unit_rows(attributes)], format="csr")
+        parts.eliminate_zeros()
+        return cls(csr(parts.data, parts.indices, parts.indptr, parts.shape[1]), weights, squares)
+
+    @property
+    def _parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.parts.indptr, self.parts.indices, self.parts.data
+
+    def read(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some items' unit vectors, and the inverses of their lengths before scaling."""
+        return _unit_sums(self._parts, self.weights, items.astype(np.int64))
+
+    def update(self, items: np.ndarray, read: tuple[np.ndarray, np.ndarray], gradients: np.ndarray, rate: float) -> None:
+        """One step of RMSProp, row by row, from the `gradients` of the vectors that were `read`. It overwrites those."""
+        _update(self._parts, self.weights, self.squares, items.astype(np.int64), read, gradients, rate)

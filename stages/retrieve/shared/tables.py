@@ -56,22 +56,30 @@ def score(model: Arrays, sessions: Sessions, settings: ViewSettings) -> sparse.c
     return multiply(view_weights(sessions, table.indptr[1:] > table.indptr[:-1], settings), table)
 
 
+def equal_work(work: np.ndarray) -> list[slice]:
+    """Blocks of rows of about equal `work`, each small enough to hold in memory."""
+    total = np.cumsum(work, dtype=np.float64)
+    step = min(_BLOCK_WORK, total[-1] / 8 + 1)
+    edges = np.unique([0, *np.searchsorted(total, np.arange(step, total[-1], step)), len(work)])
+    return [slice(*pair) for pair in pairwise(edges)]
+
+
 def build_table(
     rows: Callable[[slice], sparse.csr_array], work: np.ndarray, allowed: np.ndarray, neighbours: int
 ) -> sparse.csr_array:
     """Keep the best `allowed` neighbours, other than the item itself, from blocks of rows of about equal `work`."""
+    wanted = neighbours
     while np.minimum(work, neighbours).sum() > MAX_ENTRIES and neighbours > 1:
         neighbours //= 2
-    total = np.cumsum(work, dtype=np.float64)
-    step = min(_BLOCK_WORK, total[-1] / 8 + 1)
-    edges = np.unique([0, *np.searchsorted(total, np.arange(step, total[-1], step)), len(work)])
+    if neighbours < wanted:
+        print(f"To stay within {MAX_ENTRIES:,} entries, a table keeps {neighbours:,} of {wanted:,} neighbours an item.")
 
     def best(block: slice) -> sparse.csr_array:
         size = block.stop - block.start
         themselves = csr(np.ones(size), np.arange(block.start, block.stop), np.arange(size + 1), len(allowed))
         return top(rows(block), neighbours, allowed, themselves)
 
-    spans = [slice(*pair) for pair in pairwise(edges)]
+    spans = equal_work(work)
     return sparse.vstack(list(progress(in_threads(best, spans), "item neighbours", len(spans))), format="csr")
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from stages.core.files import Arrays
 from stages.core.groups import Groups
 from stages.core.settings import Count, Name, Positive, Rate, Weight
-from stages.rank.networks.shared.inputs import Embed
+from stages.rank.networks.shared.inputs import Embed, Scaling
 from stages.rank.networks.shared.spill import Spilled
 from stages.rank.shared.interface import RankerSettings
 
@@ -21,6 +21,7 @@ class NetworkSettings(RankerSettings):
 
     rounds: Count = 6
     learning_rate: Positive = 0.002
+    scaling: Scaling = "yeo_johnson"
     width: Count = 75
     embedding_size: Count = 4
     dropout: Rate = 0.2

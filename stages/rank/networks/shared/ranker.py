@@ -87,7 +87,7 @@ class NetworkRanker(BaseRanker):
 
     def _fit_inputs(self, rows: Rows) -> None:
         sample = replace(rows, share=rows.share * min(SAMPLE_ROWS / rows.count(), 1)).load()
-        self.arrays = fit_scaling(sample.values, sample.features)
+        self.arrays = fit_scaling(sample.values, sample.features, self.settings.scaling)
         if self.trees:
             self.arrays |= fit_projection(
                 self.trees.members[0].leaves(sample), self.settings.leaf_size, self.settings.seed
