@@ -19,7 +19,6 @@ simulate:  # A scale of 1 is the size of the real data.
 next_item:  # Find what a session or a user takes next: described competitions, Dressipi, and logs of your own.
   use:  # Only what is named here runs. Parts that the data cannot feed switch themselves off.
     retrievers:
-    - popularity
     - content
     - transitions
     - diffusion
@@ -60,10 +59,10 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     - catboost_pointwise
     - catboost_listwise
     networks:
-    - lstm
+    - summary
     stacked: []  # Networks that also read a tree ranker's `leaves`.
   list_length: 100  # For logs of your own. A competition's rules or metrics set its own.
-  refit: true  # After validation, fit the rankers again with the validation queries included.
+  refit: auto  # After validation, fit the rankers again with the validation queries included; `auto` if they have few rows.
 
   ideas:  # Functions of DataFrames: each key is a file or a notebook in ideas/, with its keyword arguments.
     features: {}
@@ -79,8 +78,8 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     skip_windows: 0  # Above 0, validate on an earlier period, to check a gain a second time.
     history_days: auto  # How far before a window retrievers look; null is everything.
     cut_sessions: auto  # Keep the first 50-100% of a window's sessions, as the test does.
-    max_training_queries: 70000
-    max_validation_queries: 20000
+    max_training_queries: 75000
+    max_validation_queries: 15000
     sample: 1.0  # Below 1, train and validate on that share of the queries, for quick experiments.
 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
@@ -90,17 +89,14 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     user_knn: {neighbours: 200}
     rating_similarity: {purchase_weight: 2, max_rating: 3}
     item_cf: {forward_weight: 2, purchase_weight: 3}
-    swing: {alpha: 5}
+    swing: {alpha: 5, max_sessions: null}
     word2vec: {size: 64, window: 4}
-    als: {factors: 64, regularization: 10}
-    transitions:
-      half_life_days: auto
-      variants:
-        transitions_last: {views: 1}
+    als: {factors: 64, regularization: 10, iterations: 6}
+    transitions: {half_life_days: auto, neighbours: 300}
     diffusion: {steps: 3}
     rp3beta: {alpha: 0.6, beta: 0.22}
     vstan: {neighbours: 500}
-    graph: {size: 192}
+    graph: {size: 96}
     two_tower: {epochs: 4}
     session_network: {epochs: 2}
     gru: {epochs: 2}
@@ -112,6 +108,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
   blends:  # Min-max scaled sums of retrievers.
     similarity_ensemble:
       weights: {item_cf: 2, swing: 2.5, rating_similarity: 1, word2vec: 1}
+      over_all_items: true
 
   candidates:
     propose:  # How many each retriever proposes.
@@ -131,51 +128,65 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     lightgbm_pointwise:
       kind: lightgbm
       objective: pointwise
-      rounds: 250
-      learning_rate: 0.04
+      rounds: 100
+      learning_rate: 0.08
       num_leaves: 31
-      feature_fraction: 0.2
-      extra_trees: true
+      feature_fraction: 0.15
+      negatives: 12
+      max_queries: 12000
+      seed: 1
     lightgbm_listwise:
       kind: lightgbm
       objective: listwise
-      rounds: 300
-      learning_rate: 0.04
+      rounds: 200
+      learning_rate: 0.07
       num_leaves: 31
       feature_fraction: 0.25
       extra_trees: true
+      negatives: 25
+      max_queries: 25000
     xgboost_pointwise:
       kind: xgboost
       objective: pointwise
-      rounds: 150
-      learning_rate: 0.06
-      max_depth: 5
+      rounds: 60
+      learning_rate: 0.15
+      max_depth: 6
       colsample_bytree: 0.25
       reg_lambda: 100
-      negatives: 30
+      negatives: 12
+      max_queries: 12000
+      seed: 2
     xgboost_listwise:
       kind: xgboost
       objective: listwise
-      rounds: 200
-      learning_rate: 0.06
-      max_depth: 5
-      colsample_bytree: 0.25
+      rounds: 100
+      learning_rate: 0.12
+      max_depth: 4
+      colsample_bytree: 0.2
       reg_lambda: 100
+      negatives: 15
+      max_queries: 12000
+      seed: 3
     catboost_pointwise:
       kind: catboost
       objective: pointwise
-      rounds: 300
-      learning_rate: 0.08
+      rounds: 150
+      learning_rate: 0.15
       depth: 6
       rsm: 0.15
-      negatives: 30
+      negatives: 12
+      max_queries: 12000
+      seed: 4
     catboost_listwise:
       kind: catboost
       objective: listwise
-      rounds: 250
-      learning_rate: 0.12
+      rounds: 200
+      learning_rate: 0.15
       depth: 6
       rsm: 0.15
+      negatives: 20
+      max_queries: 12000
+      seed: 5
     fast_listwise:
       kind: lightgbm
       objective: listwise
@@ -190,6 +201,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       learning_rate: 0.025
       max_depth: 10
       folds: 5
+      average: chances
       bagging_fraction: 0.3
     thesis_listwise:
       kind: lightgbm
@@ -203,7 +215,17 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       lambdarank_truncation_level: 5
 
   networks:  # `kind` is a file in stages/rank/networks.
-    lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16, scaling: quantiles, batch: 128, learning_rate: 0.004, dropout: 0}
+    summary:
+      kind: summary
+      objective: listwise
+      rounds: 5
+      learning_rate: 0.004
+      scaling: quantiles
+      width: 64
+      hidden: 48
+      dropout: 0
+      batch: 128
+    lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16}
     transformer: {kind: transformer, objective: listwise, rounds: 3}
 
   ensemble:

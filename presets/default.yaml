@@ -1,17 +1,4 @@
 # The kit's own best settings. Also undoes every other preset.
-next_item.use.retrievers: [popularity, content, transitions, rp3beta, vstan, graph, session_network, gru, repurchase, nearest_users, next_basket, best_sellers]
-next_item.use.blends: []
-next_item.use.features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats, repurchase, user, trend, kept, numbers]
-next_item.use.trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
-next_item.use.networks: [lstm]
-next_item.use.stacked: []
-next_item.refit: true
-next_item.prepare.history_days: auto
-next_item.prepare.max_training_queries: 25000
-next_item.candidates.propose: {session_network: 100, gru: 100, transitions: 100, vstan: 100, repurchase: 100, nearest_users: 100, best_sellers: 100}
-next_item.candidates.keep: 60
-next_item.ensemble.method: score
-next_item.ensemble.weights: {}
 shown_list.use.features: [session, item_in_session, item_across_sessions, whole_list]
 shown_list.use.trees: [lightgbm_listwise, lightgbm_pointwise, xgboost_listwise]
 shown_list.use.networks: [lstm_listwise]

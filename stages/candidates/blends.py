@@ -8,13 +8,18 @@ from scipy import sparse
 from stages.candidates.settings import Blend
 from stages.core.groups import ratio
 from stages.retrieve.shared.matrices import rows_of, summed, with_values
+from stages.retrieve.shared.products import Scores
 
 
-def blend(scores: Mapping[str, sparse.csr_array], settings: Blend) -> sparse.csr_array:
+def blend(scores: Mapping[str, Scores], settings: Blend) -> sparse.csr_array:
     scaled = []
     for name, weight in settings.weights.items():
-        values, rows = scores[name].data, rows_of(scores[name])
-        low, high = rows.min(values), rows.max(values)
+        own = scores[name].tocsr()
+        values, rows = own.data, rows_of(own)
+        low, high, floor = rows.min(values), rows.max(values), settings.floor
+        if settings.over_all_items:
+            # Every item would get the floor, which changes no order.
+            low, floor = np.where(rows.sizes < own.shape[1], np.minimum(low, 0), low), 0
         stretch = np.nan_to_num(ratio(weight - settings.floor, high - low))
-        scaled.append(with_values(scores[name], (values - rows.spread(low)) * rows.spread(stretch) + settings.floor))
+        scaled.append(with_values(own, (values - rows.spread(low)) * rows.spread(stretch) + floor))
     return summed(scaled)

@@ -19,10 +19,12 @@ from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
 from stages.retrieve.shared.alone import BATCH, as_lists, banned_views
 from stages.retrieve.shared.interface import Retriever
-from stages.retrieve.shared.products import Scores, best_of, scores_in
 from stages.retrieve.shared.matrices import rows_of
+from stages.retrieve.shared.products import Scores, best_of, scores_in
 
 Given = Mapping[str, sparse.csr_array]
+# A blend may hold a score for every item.
+BLENDED_SCORES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class CandidateBuilder:
         return cls(settings, Catalogue.read(folders.prepared), retrievers, own_filter)
 
     def _retrieve(self, sessions: Sessions, given: Given, repeatable: np.ndarray | None, alone: int) -> tuple:
-        scores: dict[str, Scores] = {name: retriever.score(sessions) for name, retriever in self.retrievers.items()} | {**given}
+        scores: dict[str, Scores] = {name: retriever.score(sessions) for name, retriever in self.retrievers.items()} | {
+            **given
+        }
         scores |= {name: blend(scores, own) for name, own in self.settings.blends.items()}
         banned, propose = banned_views(sessions, self.catalogue.repeats), self.settings.candidates.propose
         ranked = {
@@ -70,11 +74,12 @@ class CandidateBuilder:
     def build(self, queries: Queries, given: Given, alone: int = 0) -> Chosen:
         """`given` holds the ideas' scores for these queries. Each retriever's own best `alone` items come too."""
         repeatable = self._repeatable(queries)
+        size = min(BATCH, max(BLENDED_SCORES // len(self.catalogue), 1)) if self.settings.blends else BATCH
         parts = [
             self._retrieve(
                 queries.sessions.take(block), {name: given[name][block] for name in given}, repeatable, alone
             )
-            for block in blocks(len(queries), BATCH)
+            for block in blocks(len(queries), size)
         ]
         slates, tails, found, ranked = zip(*parts, strict=True)
         slate = sparse.vstack(slates, "csr")

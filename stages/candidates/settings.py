@@ -15,10 +15,14 @@ SETTINGS = "settings.json"
 
 
 class Blend(Strict):
-    """Each member's scores are min-max scaled to run from `floor` to its weight, then summed."""
+    """Each member's scores are min-max scaled to run from `floor` to its weight, then summed.
+
+    The lowest is that of the items which the member scores or, `over_all_items`, 0 if it leaves any out.
+    """
 
     weights: Annotated[dict[Name, Positive], Field(min_length=1)]
     floor: Weight = 0.01
+    over_all_items: bool = False
 
 
 class Candidates(Strict):

@@ -24,7 +24,9 @@ def comparable(scores: Sequence[np.ndarray], groups: Groups, method: Method) -> 
         if method == "rank":
             return -groups.ranks(values, share_ties=True)
         values = np.where(np.isnan(values), groups.spread(groups.min(values)), values)
-        return np.nan_to_num(groups.standardised(values) if method == "score" else values - groups.spread(groups.mean(values)))
+        return np.nan_to_num(
+            groups.standardised(values) if method == "score" else values - groups.spread(groups.mean(values))
+        )
 
     return np.array(list(map(scaled, scores)), np.float32)
 
@@ -63,7 +65,10 @@ def stacked_weights(members: np.ndarray, slates: Slates, start: np.ndarray | Non
         return even
     kept, slates = slates.groups.spread(slates.groups.sum(slates.labels) > 0), slates.answered()
     spreads, groups = members.std(1) + np.float32(1e-12), slates.groups
-    scaled, gains = members.compress(kept, 1) / spreads[:, None], slates.labels * slates.weights / np.float32(slates.labels.sum())
+    scaled, gains = (
+        members.compress(kept, 1) / spreads[:, None],
+        slates.labels * slates.weights / np.float32(slates.labels.sum()),
+    )
     totals, earned = groups.sum(gains), (scaled @ gains).astype(np.float64)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -73,7 +78,11 @@ def stacked_weights(members: np.ndarray, slates: Slates, start: np.ndarray | Non
         sums = groups.sum(odds)
         expected = scaled @ (odds * groups.spread(totals / sums))
         ridge = RIDGE / len(groups) * weights
-        return totals.astype(np.float64) @ (np.log(sums) + tops) + (ridge / 2 - earned) @ weights, expected - earned + ridge
+        return totals.astype(np.float64) @ (np.log(sums) + tops) + (
+            ridge / 2 - earned
+        ) @ weights, expected - earned + ridge
 
-    found = minimize(loss, even if start is None else start * spreads, jac=True, bounds=[(0, None)] * len(even), tol=1e-6).x
+    found = minimize(
+        loss, even if start is None else start * spreads, jac=True, bounds=[(0, None)] * len(even), tol=1e-6
+    ).x
     return found / spreads if found.any() else even

@@ -10,7 +10,7 @@ from stages import simulate
 from stages.candidates.settings import Blend, Candidates
 from stages.core import plugins
 from stages.core.errors import InputError, nearest
-from stages.core.settings import PARAMS, RANKER_LISTS, ListLength, Name, Strict, parse
+from stages.core.settings import PARAMS, RANKER_LISTS, Auto, ListLength, Name, Strict, parse
 from stages.ensemble import members as ensemble
 from stages.ensemble import reorder
 from stages.ideas.source import check_idea
@@ -55,7 +55,7 @@ class NextItemIdeas(Ideas):
 class Section(Strict):
     use: Use
     ideas: Ideas = Field(default_factory=Ideas)
-    refit: bool
+    refit: bool | Auto
     trees: dict[Name, Any]
     networks: dict[Name, Any]
     ensemble: ensemble.Settings

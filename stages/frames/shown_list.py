@@ -11,10 +11,10 @@ from stages.core.folders import Folders
 from stages.core.groups import Groups, spans
 from stages.core.metrics import Metric
 from stages.core.slates import Feature, Slates
-from stages.features.shown_list.batch import MAX_EARLIER_EVENTS, ClickoutBatch
+from stages.features.shown_list.batch import ClickoutBatch
 from stages.features.shown_list.lists import batches, slates_of
 from stages.frames.frames import WINDOWS, Frames, Log, Piece
-from stages.prepare.shown_list.events import Events
+from stages.prepare.shown_list.events import MAX_EARLIER_EVENTS, Events
 from stages.prepare.shown_list.export import event_table
 
 

@@ -40,7 +40,11 @@ def _load(path: Path) -> Any:
 
 
 def _events(sessions: Any, path: Path, first_id: int) -> pd.DataFrame:
-    if not (isinstance(sessions, list | tuple) and sessions and all(isinstance(own, list | tuple) and own for own in sessions)):
+    if not (
+        isinstance(sessions, list | tuple)
+        and sessions
+        and all(isinstance(own, list | tuple) and own for own in sessions)
+    ):
         raise InputError(f"{path.name}: must hold a list of sessions, each a list of at least one item")
     sizes = list(map(len, sessions))
     # A pickle can name one long list many times over.
@@ -57,7 +61,12 @@ def convert(folder: Path, target: Path) -> None:
     if not (folder / TEST).is_file():
         raise InputError(f"{TEST} is missing beside {SESSIONS}")
     train, test = _events(_load(folder / SESSIONS), folder / SESSIONS, 1), _load(folder / TEST)
-    if not (isinstance(test, list | tuple) and len(test) == 2 and all(isinstance(own, list) for own in test) and len(test[0]) == len(test[1])):
+    if not (
+        isinstance(test, list | tuple)
+        and len(test) == 2
+        and all(isinstance(own, list) for own in test)
+        and len(test[0]) == len(test[1])
+    ):
         raise InputError(f"{TEST}: must hold a list of prefixes and an equally long list of their answers")
     first_id = int(train.session_id.max()) + 1
     prefixes = _events(test[0], folder / TEST, first_id)

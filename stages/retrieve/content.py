@@ -38,7 +38,9 @@ def _table(model: Arrays, items: np.ndarray, neighbours: int, each: Callable = m
         themselves = csr(np.ones(len(own)), own, np.arange(len(own) + 1), width)
         return top(with_values(shared, shared.data / unions), neighbours, banned=themselves)
 
-    rows = sparse.vstack(list(each(best, tables.equal_work(np.minimum(tables.product_work(sets[items], holders), width)))), "csr")
+    rows = sparse.vstack(
+        list(each(best, tables.equal_work(np.minimum(tables.product_work(sets[items], holders), width)))), "csr"
+    )
     return csr(rows.data, rows.indices, rows.indptr[np.searchsorted(items, np.arange(width + 1))], width)
 
 

@@ -29,9 +29,7 @@ def fit(history: History, settings: Settings) -> Arrays:
     attributes = history.catalogue.attributes
     links = transition_graph(history, history.decay(settings.half_life_days), settings.reach)
     attributes = scale_rows(attributes, settings.attribute_weight * inverse(np.diff(attributes.indptr)))
-    graph = sparse.block_array(
-        [[links, attributes], [attributes.T, None]], format="csr"
-    )
+    graph = sparse.block_array([[links, attributes], [attributes.T, None]], format="csr")
     balance = inverse(rows_of(graph).sum(graph.data), 0.5)
     graph = scale_columns(scale_rows(graph, balance), balance)
     basis = np.random.default_rng(settings.seed).standard_normal((graph.shape[0], settings.size), np.float32)

@@ -18,7 +18,7 @@ from stages.retrieve.shared.matrices import binary, rows_of
 
 class Settings(tables.TableSettings):
     alpha: Weight = 5.0
-    max_sessions: Count = 1000
+    max_sessions: Count | None = 1000
 
 
 @numba.njit(nogil=True, cache=True)
@@ -52,9 +52,9 @@ def _swing(
 
 def fit(history: History, settings: Settings) -> Arrays:
     sessions = binary(history.sessions.matrix())
-    # The work is quadratic in an item's sessions, so only its latest ones count.
+    # The work is quadratic in an item's sessions, so it can be held to its latest ones.
     holders = sessions.T.tocsr()
-    holders.data[rows_of(holders).from_end > settings.max_sessions] = 0
+    holders.data[rows_of(holders).from_end > (settings.max_sessions or np.inf)] = 0
     holders.eliminate_zeros()
     every_item = sparse.eye_array(history.item_count, format="csr", dtype=np.float32)
 

@@ -21,14 +21,17 @@ GIVES_LOG_PROBABILITIES = True
 
 
 class Settings(neural.SessionNetworkSettings):
+    """`rectified` gives every layer a bias and a ReLU, as the thesis does. Otherwise only hidden ones have the ReLU."""
+
     layers: Count = 2
+    rectified: bool = False
     purchase_weight: Positive = 2.0
 
 
 def _tower(inputs: int, settings: Settings) -> nn.Module:
-    widths = [inputs] + [2 * settings.width] * (settings.layers - 1)
-    hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair, bias=False), nn.ReLU())]
-    return nn.Sequential(*hidden, nn.Linear(widths[-1], settings.width, bias=False))
+    widths = [inputs, *[2 * settings.width] * (settings.layers - 1), settings.width]
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair, bias=settings.rectified), nn.ReLU())]
+    return nn.Sequential(*(layers if settings.rectified else layers[:-1]))
 
 
 class Towers(Encoder):

@@ -11,13 +11,11 @@ from stages.core import plugins
 from stages.core.groups import Groups, spans
 from stages.core.slates import Column
 from stages.prepare.shown_list.counters import Counter
-from stages.prepare.shown_list.events import NO_ITEM, Events, Shown
+from stages.prepare.shown_list.events import MAX_EARLIER_EVENTS, MAX_EARLIER_LISTS, NO_ITEM, Events, Shown
 from stages.prepare.shown_list.properties import RATINGS, STARS, Properties
 
 FAMILIES = "stages.features.shown_list.families"
 # Each clickout looks back this far, so that a bot's session costs in proportion to its length.
-MAX_EARLIER_EVENTS = 300
-MAX_EARLIER_LISTS = 10
 
 
 def pick(values: np.ndarray, places: np.ndarray) -> np.ndarray:

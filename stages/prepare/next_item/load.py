@@ -20,7 +20,7 @@ from stages.prepare.next_item.encode import encode_log, encode_queries
 from stages.prepare.next_item.export import attribute_values
 from stages.prepare.next_item.history import HALF_LIFE_TICKS, TEST, History
 from stages.prepare.next_item.likeness import allows_repeats, looks_like_answers, looks_whole
-from stages.prepare.next_item.log import Log
+from stages.prepare.next_item.log import MAX_PREFIX, Log
 from stages.prepare.next_item.past import history_of, user_events_of
 from stages.prepare.next_item.queries import TRIAL, USER_EVENTS, check_enough_candidates, listable
 from stages.prepare.next_item.sessions import Sessions
@@ -58,6 +58,15 @@ class Prepared:
             return None
         return replace(user_events_of(self.log, window.past), now=window.queries.sessions.now)
 
+    def _cuts(self) -> Iterator[str]:
+        log, settings = self.log, self.settings
+        sequences = log.sessions.baskets if log.catalogue.traits.baskets else log.sessions.groups
+        if count := np.maximum(sequences.sizes - settings.max_views, 0).sum():
+            yield f"max_views: retrievers leave out {count:,} of {len(log.cut):,} events, from the start of long sequences."
+        seen = log.cuts.starts - log.sessions.groups.offsets[log.cuts.sequences]
+        if self.rules.task.answer == "next" and (count := (seen > MAX_PREFIX).sum()):
+            yield f"{count:,} of {len(seen):,} training prefixes see only their last {MAX_PREFIX:,} events."
+
     def notes(self) -> Iterator[str]:
         clock, chosen = (
             self.log.catalogue.clock,
@@ -69,6 +78,7 @@ class Prepared:
         if size := self.log.listed.sum():
             among = "its own answers, as the test seems to" if self.mirror else "the same list as the test"
             yield f"The candidate list has {size:,} items. Validation chooses among {among}."
+        yield from self._cuts()
         yield f"Lists have {self.facts.list_length} items, and {self.facts.metric} steers."
 
 

@@ -36,11 +36,22 @@ def _by_name(database: DuckDBPyConnection, query: str, ids: pa.Array) -> Arrays:
     return found
 
 
+def _note_cut(what: str, counts: list[int], kept: int) -> None:
+    """`counts` runs from the most common value down."""
+    if len(counts) > kept:
+        print(
+            f"Of {len(counts):,} values of {what}, only the {kept} most common are told apart; the rest are {sum(counts[kept:]) / sum(counts):.1%} of its rows."
+        )
+
+
 def _users(database: DuckDBPyConnection, logs: list[str]) -> Users:
     ids = _ids(database, *(f"SELECT user_id FROM {log}" for log in logs), "SELECT id FROM user_attributes")
     codes = f"""SELECT name, id, min(code) AS value FROM user_attributes JOIN (SELECT name, value,
         row_number() OVER (PARTITION BY name ORDER BY count(*) DESC, value) - 1 AS code
         FROM user_attributes GROUP BY 1, 2) USING (name, value) WHERE code < {MAX_CATEGORIES} GROUP BY ALL"""
+    counted = "SELECT name, list(n ORDER BY n DESC) FROM (SELECT name, value, count(*) AS n FROM user_attributes GROUP BY 1, 2) GROUP BY 1 ORDER BY 1"
+    for name, counts in database.execute(counted).fetchall():
+        _note_cut(f"the users' {name}", counts, MAX_CATEGORIES)
     return Users(ids, _by_name(database, codes, ids), _by_name(database, "FROM user_numbers", ids))
 
 
@@ -56,10 +67,11 @@ def read_numbers(database: DuckDBPyConnection, table: str, column: str) -> pa.Ta
 
 def _columns(database: DuckDBPyConnection, all_answer: bool) -> dict[str, list[str] | None]:
     def commonest(column: str, count: int, where: str = "true") -> list[str]:
-        rows = f"""SELECT {as_label(column)} AS text FROM events
-            WHERE {where} AND NOT {is_placeholder("text")}
-            GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {count}"""
-        return [value for (value,) in database.execute(rows).fetchall()]
+        rows = f"""SELECT {as_label(column)} AS text, count(*) FROM events
+            WHERE {where} AND NOT {is_placeholder("text")} GROUP BY 1 ORDER BY 2 DESC, 1"""
+        found = database.execute(rows).fetchall()
+        _note_cut(f"the events' {column.removeprefix('kept_')}", [times for _, times in found], count)
+        return [value for value, _ in found[:count]]
 
     kinds = commonest("event", MAX_KINDS, f"({all_answer} OR NOT is_answer)")
     found: dict[str, list[str] | None] = {KIND: kinds} if len(kinds) > 1 else {}

@@ -43,7 +43,12 @@ def _periods(log: Log) -> Iterator[tuple[Cuts, np.ndarray]]:
 def _runs_of_sequences(log: Log, settings: Chosen, *, shared: bool) -> Iterator[tuple[Cuts, np.ndarray]]:
     """Where the test queries' own events are `shared` with the training log, a window's are with its past."""
     answered, counts = np.unique(log.cuts.sequences, return_counts=True)
-    owners, times, before, stop = log.sessions.groups.owners, log.sessions.times, np.append(0, counts.cumsum()), len(counts)
+    owners, times, before, stop = (
+        log.sessions.groups.owners,
+        log.sessions.times,
+        np.append(0, counts.cumsum()),
+        len(counts),
+    )
     while stop:
         start = settings.window_start(log.ended[answered], stop, settings.window_days)
         if settings.window_queries:

@@ -41,6 +41,9 @@ SORT_ORDERS = (
     "interaction sort button",
 )
 NO_ITEM = -1
+# How far a clickout looks back in its session.
+MAX_EARLIER_EVENTS = 300
+MAX_EARLIER_LISTS = 10
 
 
 def _code(column: str, values: tuple[str, ...]) -> str:

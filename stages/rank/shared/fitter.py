@@ -12,11 +12,13 @@ from stages.core.folders import PARTS, Folders
 from stages.core.lists import Lists, writing
 from stages.core.parallel import map_shards
 from stages.core.query_files import read_queries
+from stages.core.settings import Auto
 from stages.core.slates import Slates, features_of
 from stages.rank.shared.interface import FoldEnsemble, RankerSettings, TrainingData
 from stages.rank.shared.training import Rows
 
 MAX_STOPPING_QUERIES = 20_000
+PLENTY_OF_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,23 @@ class Fitter:
         names = ("train",) if part == "validation" else ("train", "validation", "refit")
         return tuple(shard for name in names for shard in self.folders.shards(name))
 
+    def rows(self, settings: RankerSettings, part: str, share: float = 1.0) -> Rows:
+        """A `share` of the rows that the model for `part` learns from."""
+        rows = Rows(self.shards(part), settings.negatives, share, seed=settings.seed)
+        kept = (
+            min(settings.max_queries / len(replace(rows, share=1.0, negatives=0).bare), 1)
+            if settings.max_queries
+            else 1
+        )
+        return replace(rows, share=share * kept)
+
+    def refits(self, refit: bool | Auto) -> bool:
+        """A second fit doubles the time, and with this many rows the validation slates add little."""
+        return Rows(self.shards("validation")).count() < PLENTY_OF_ROWS if refit == "auto" else refit
+
     def fit(self, settings: RankerSettings, part: str, share: float = 1.0) -> FoldEnsemble:
         ranker = plugins.load(f"stages.rank.{self.group}", settings.kind).Ranker
-        rows = Rows(self.shards(part), settings.negatives, share, folds=settings.folds, seed=settings.seed)
+        rows = replace(self.rows(settings, part, share), folds=settings.folds)
         stopping = self.validation_rows(MAX_STOPPING_QUERIES) if settings.early_stopping else None
         trees = {path.name: path / part for path in self.folders.rankers("trees").glob("*")}
         members = [

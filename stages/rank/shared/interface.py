@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -25,7 +26,9 @@ class RankerSettings(Tunable):
     learning_rate: Positive = 0.05
     early_stopping: Whole = 0
     folds: Count = 1
+    average: Literal["scores", "chances"] = "scores"
     negatives: Whole = 0
+    max_queries: Count | None = None
 
     def check(self) -> None:
         """Raise a `ValueError` for a fault that takes more than a look at the types to find."""
@@ -99,8 +102,13 @@ class FoldEnsemble:
         slates = slates.select(self.names)
         if not len(slates.labels):
             return np.empty(0, np.float32)
-        total = sum((member.predict(slates) for member in self.members), np.zeros(len(slates.labels)))
-        return (total / len(self.members)).astype(np.float32)
+        scores = np.array([member.predict(slates) for member in self.members], np.float64)
+        if self.settings.average == "chances":
+            # The log-odds of the mean chance.
+            return (
+                np.logaddexp.reduce(-np.logaddexp(0, -scores)) - np.logaddexp.reduce(-np.logaddexp(0, scores))
+            ).astype(np.float32)
+        return (reduce(np.add, scores) / len(scores)).astype(np.float32)
 
     @property
     def rounds(self) -> int:

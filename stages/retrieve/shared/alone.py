@@ -15,8 +15,8 @@ from stages.prepare.next_item.queries import Queries
 from stages.prepare.next_item.sessions import Sessions
 from stages.retrieve.shared import baselines
 from stages.retrieve.shared.interface import RetrieverSettings
-from stages.retrieve.shared.products import Scores, best_of
 from stages.retrieve.shared.matrices import rows_of
+from stages.retrieve.shared.products import Scores, best_of
 
 BATCH = 512
 

@@ -57,7 +57,9 @@ class Retriever:
     model: Arrays
 
     @classmethod
-    def fit(cls, kind: str, settings: RetrieverSettings, history: History, earlier: Retriever | None = None) -> Retriever:
+    def fit(
+        cls, kind: str, settings: RetrieverSettings, history: History, earlier: Retriever | None = None
+    ) -> Retriever:
         """`earlier` is the same retriever, as fitted for the window before."""
         module = plugins.load(PACKAGE, kind)
         if earlier and hasattr(module, "fit_on"):
@@ -72,7 +74,9 @@ class Retriever:
         return getattr(plugins.load(PACKAGE, self.kind), "GIVES_LOG_PROBABILITIES", False)
 
     def write(self, folder: Path, name: str) -> None:
-        write_arrays(folder / f"{name}.npz", {key: own for key, own in self.model.items() if not key.startswith("state.")})
+        write_arrays(
+            folder / f"{name}.npz", {key: own for key, own in self.model.items() if not key.startswith("state.")}
+        )
         write_json(folder / f"{name}.json", self.settings.model_dump(exclude={"tune", "variants"}))
 
     @classmethod

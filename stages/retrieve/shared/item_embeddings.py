@@ -48,7 +48,15 @@ def _step(weight: np.ndarray, gradient: np.ndarray, squares: np.ndarray, row: in
 
 
 @numba.njit(nogil=True, cache=True, fastmath=_FAST)
-def _update(parts: tuple, weights: np.ndarray, squares: np.ndarray, rows: np.ndarray, read: tuple, gradients: np.ndarray, rate: float) -> None:
+def _update(
+    parts: tuple,
+    weights: np.ndarray,
+    squares: np.ndarray,
+    rows: np.ndarray,
+    read: tuple,
+    gradients: np.ndarray,
+    rate: float,
+) -> None:
     (offsets, columns, shares), (vectors, inverses), own_count = parts, read, len(parts[0]) - 1
     shared = np.zeros((len(weights) - own_count, weights.shape[1]), np.float32)
     for place, row in enumerate(rows):
@@ -80,7 +88,9 @@ class ItemEmbeddings:
     squares: np.ndarray
 
     @classmethod
-    def of(cls, attributes: sparse.csr_array, seen: np.ndarray, weights: np.ndarray, squares: np.ndarray) -> ItemEmbeddings:
+    def of(
+        cls, attributes: sparse.csr_array, seen: np.ndarray, weights: np.ndarray, squares: np.ndarray
+    ) -> ItemEmbeddings:
         parts = sparse.hstack([sparse.diags_array(seen.astype(np.float32)), unit_rows(attributes)], format="csr")
         parts.eliminate_zeros()
         return cls(csr(parts.data, parts.indices, parts.indptr, parts.shape[1]), weights, squares)
@@ -93,6 +103,8 @@ class ItemEmbeddings:
         """Some items' unit vectors, and the inverses of their lengths before scaling."""
         return _unit_sums(self._parts, self.weights, items.astype(np.int64))
 
-    def update(self, items: np.ndarray, read: tuple[np.ndarray, np.ndarray], gradients: np.ndarray, rate: float) -> None:
+    def update(
+        self, items: np.ndarray, read: tuple[np.ndarray, np.ndarray], gradients: np.ndarray, rate: float
+    ) -> None:
         """One step of RMSProp, row by row, from the `gradients` of the vectors that were `read`. It overwrites those."""
         _update(self._parts, self.weights, self.squares, items.astype(np.int64), read, gradients, rate)

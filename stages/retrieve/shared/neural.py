@@ -30,13 +30,13 @@ class SessionNetworkSettings(RetrieverSettings):
     width: Count = 128
     views: Count = 16
     epochs: Count = 2
-    batch: Count = 512
+    batch: Count = 1024
     learning_rate: Positive = 0.01
     item_learning_rate: Positive = 0.4
     weight_decay: Weight = 0.1
-    dropout: Rate = 0.1
-    scale: Positive = 11.5
-    negatives: Count = 256
+    dropout: Rate = 0.2
+    scale: Positive = 10.5
+    negatives: Count = 128
     smoothing: Whole = 8
     replay: Weight = 1.0
     purchase_weight: Positive = 1.5
@@ -50,12 +50,18 @@ def _examples(history: History, settings: SessionNetworkSettings) -> Examples:
     weights = by_age * np.where(history.bought, settings.purchase_weight, 1)
     examples = Examples.of(history, weights, settings.views, settings.reversed_views)
     if len(examples) > settings.max_examples:
-        print(f"max_examples: the oldest {1 - settings.max_examples / len(examples):.0%} of {len(examples):,} are left out.")
+        print(
+            f"max_examples: the oldest {1 - settings.max_examples / len(examples):.0%} of {len(examples):,} are left out."
+        )
     return examples.take(slice(-settings.max_examples, None))
 
 
 def _train(
-    embeddings: ItemEmbeddings, encoder: Encoder, examples: Examples, vocabulary: np.ndarray, settings: SessionNetworkSettings
+    embeddings: ItemEmbeddings,
+    encoder: Encoder,
+    examples: Examples,
+    vocabulary: np.ndarray,
+    settings: SessionNetworkSettings,
 ) -> None:
     """One pass over the examples, in their order."""
     device, size = next(encoder.parameters()).device, min(settings.batch, max(len(examples) // MIN_STEPS, 16))
@@ -91,7 +97,9 @@ def _blank(history: History, width: int) -> Arrays:
     }
 
 
-def fit_on[N: SessionNetworkSettings](earlier: Arrays, history: History, settings: N, build: Callable[[N], Encoder]) -> Arrays:
+def fit_on[N: SessionNetworkSettings](
+    earlier: Arrays, history: History, settings: N, build: Callable[[N], Encoder]
+) -> Arrays:
     """Learn the sessions that the `earlier` model has not seen, among older ones drawn at random."""
     device, random = start_training(settings.seed), np.random.default_rng(settings.seed)
     encoder = restore(build(settings), earlier).float().train() if earlier else build(settings)
@@ -115,7 +123,12 @@ def fit_on[N: SessionNetworkSettings](earlier: Arrays, history: History, setting
     model = {"vectors": vectors, "vocabulary": vocabulary, "columns": vocabulary[allowed], "steps": np.array(COARSE)}
     with torch.no_grad():
         targets = encoder.cpu().eval().item_tower(torch.from_numpy(vectors[allowed])).numpy()
-    state = {"weights": weights, "squares": embeddings.squares, "seen": seen, "end": np.array([len(history.sessions), history.ended[-1]])}
+    state = {
+        "weights": weights,
+        "squares": embeddings.squares,
+        "seen": seen,
+        "end": np.array([len(history.sessions), history.ended[-1]]),
+    }
     model |= {} if np.array_equal(targets, vectors) else {"targets": targets}
     return weights_of(encoder) | model | {f"state.{name}": own for name, own in state.items()}
 
@@ -124,7 +137,9 @@ def fit[N: SessionNetworkSettings](history: History, settings: N, build: Callabl
     return fit_on({}, history, settings, build)
 
 
-def score[N: SessionNetworkSettings](model: Arrays, sessions: Sessions, settings: N, build: Callable[[N], Encoder]) -> Products:
+def score[N: SessionNetworkSettings](
+    model: Arrays, sessions: Sessions, settings: N, build: Callable[[N], Encoder]
+) -> Products:
     """Log-probabilities of being bought, over the allowed items; nothing for a session with no known view."""
     sessions = sessions.where(np.isin(sessions.items, model["vocabulary"]))
     warm = sessions.groups.sizes > 0
@@ -134,5 +149,7 @@ def score[N: SessionNetworkSettings](model: Arrays, sessions: Sessions, settings
     torch.set_num_threads(1)  # Batches already run side by side.
     with torch.no_grad():
         table = torch.from_numpy(model["vectors"][np.searchsorted(model["vocabulary"], used)]).double()
-        queries = restore(build(settings), model).encode(table, views._replace(items=rows), np.full(len(anchors), PURCHASE))
+        queries = restore(build(settings), model).encode(
+            table, views._replace(items=rows), np.full(len(anchors), PURCHASE)
+        )
     return Products.of(queries.numpy(), warm, model, sessions.item_count, settings.scale)

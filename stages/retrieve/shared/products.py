@@ -39,19 +39,29 @@ def _keep_best(values: np.ndarray, places: np.ndarray, size: int, count: int) ->
 def _collect(block: np.ndarray, first: int, usable: np.ndarray, counts: np.ndarray, best: tuple) -> None:
     """Add what beats a row's bound to its `best`, and raise the bound whenever they are twice too many."""
     values, places, sizes, bounds = best
+    above = np.zeros(_ITEMS_A_BLOCK, np.uint8)
+    # Few are above the bound, so they are looked for eight at a time.
+    eights = above.view(np.uint64)
     for row in range(len(block)):
         own, size, bound = block[row], sizes[row], bounds[row]
         for place in range(len(own)):
-            if own[place] > bound and usable[first + place]:
-                values[row, size], places[row, size] = own[place], first + place
-                size += 1
-                if size == 2 * counts[row]:
-                    size, bound = counts[row], _keep_best(values[row], places[row], size, counts[row])
+            above[place] = own[place] > bound
+        for eight in range(len(eights)):
+            if not eights[eight]:
+                continue
+            for place in range(8 * eight, 8 * eight + 8):
+                if above[place] and own[place] > bound and usable[first + place]:
+                    values[row, size], places[row, size] = own[place], first + place
+                    size += 1
+                    if size == 2 * counts[row]:
+                        size, bound = counts[row], _keep_best(values[row], places[row], size, counts[row])
         sizes[row], bounds[row] = size, bound
 
 
 @numba.njit(nogil=True, cache=True)
-def _pair_products(queries: np.ndarray, items: np.ndarray, steps: float, rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _pair_products(
+    queries: np.ndarray, items: np.ndarray, steps: float, rows: np.ndarray, places: np.ndarray
+) -> np.ndarray:
     products = np.empty(len(rows))
     for pair in range(len(rows)):
         query, item, total = queries[rows[pair]], items[places[pair]], np.int64(0)
@@ -78,7 +88,9 @@ class Products:
     _log_totals: np.ndarray | None = field(default=None, init=False)
 
     @classmethod
-    def of(cls, queries: np.ndarray, warm: np.ndarray, model: Arrays, width: int, scale: float | None = None) -> Products:
+    def of(
+        cls, queries: np.ndarray, warm: np.ndarray, model: Arrays, width: int, scale: float | None = None
+    ) -> Products:
         """Against a model's `targets`, or else the `vectors` of its `columns`. Without `steps`, the grid is fine."""
         steps, columns = int(model.get("steps", FINE)), model["columns"]
         items = model.get("targets", model["vectors"])
@@ -91,7 +103,9 @@ class Products:
         """The products with each block of items. The softmax's totals are summed on the way."""
         totals = np.zeros(len(self.queries))
         for block in blocks(len(self.items), _ITEMS_A_BLOCK):
-            products = self.queries @ np.rint(self.items[block] * np.float32(self.steps)).T.astype(self.queries.dtype, copy=False)
+            products = self.queries @ np.rint(self.items[block] * np.float32(self.steps)).T.astype(
+                self.queries.dtype, copy=False
+            )
             yield block.start, products
             if self.scale and self._log_totals is None:
                 products *= self.scale / self.steps**2
@@ -120,7 +134,9 @@ class Products:
         held, offsets = np.arange(shape[1]) < sizes[:, None], np.zeros(len(self.warm) + 1, np.int64)
         offsets[1:][self.warm] = sizes
         scores = self._scores(values[held], np.repeat(np.arange(size), sizes))
-        return kernels.top(csr(scores, self.columns[places[held]], offsets.cumsum(), self.width), count, allowed, banned)
+        return kernels.top(
+            csr(scores, self.columns[places[held]], offsets.cumsum(), self.width), count, allowed, banned
+        )
 
     def look_up(self, slates: sparse.csr_array) -> np.ndarray:
         owners, found = rows_of(slates).owners, np.full(slates.nnz, np.nan, np.float32)

@@ -46,7 +46,9 @@ class Sampled:
 class Sampler:
     """A batch's targets compete with each other and with `negatives` items drawn evenly from the `vocabulary`."""
 
-    def __init__(self, counts: np.ndarray, vocabulary: np.ndarray, batch: int, negatives: int, random: np.random.Generator) -> None:
+    def __init__(
+        self, counts: np.ndarray, vocabulary: np.ndarray, batch: int, negatives: int, random: np.random.Generator
+    ) -> None:
         self.vocabulary, self.negatives, self.random = vocabulary, negatives, random
         missed = (1 - counts / counts.sum()) ** batch * (1 - 1 / len(vocabulary)) ** negatives
         # Minus the log of each item's chance of being among those that compete.

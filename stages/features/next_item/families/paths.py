@@ -1,13 +1,11 @@
 """Where sessions went from here: after the same two views, lately, in two steps, and by way of other items."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from stages.core.files import Arrays
-from stages.core.groups import ratio
 from stages.core.slates import Column, Feature
 from stages.features.next_item.batch import Batch
 from stages.prepare.next_item.history import History
@@ -37,7 +35,9 @@ def _steps(moves: Sessions, reach: int, weights: np.ndarray) -> sparse.csr_array
 def fit(history: History) -> Arrays:
     moves, count, even = _moves(history.sessions), history.item_count, np.ones(len(history.sessions))
     sources = np.flatnonzero(moves.groups.from_end > 2)
-    pairs, rows = np.unique(moves.items[sources].astype(np.int64) * (count + 1) + moves.items[sources + 1], return_inverse=True)
+    pairs, rows = np.unique(
+        moves.items[sources].astype(np.int64) * (count + 1) + moves.items[sources + 1], return_inverse=True
+    )
     graph = transition_graph(history, history.decay("auto"), 4)
     balance = inverse(rows_of(graph).sum(graph.data), 0.5)
     return {
@@ -45,7 +45,9 @@ def fit(history: History) -> Arrays:
         "lately": _steps(moves, 1, 0.5 ** (history.ticks / LATELY_TICKS)),
         "skip": _steps(moves, 2, history.decay("auto")),
         "pairs": pairs,
-        "after_pair": sparse.csr_array((np.ones(len(rows), np.float32), (rows, moves.items[sources + 2])), (len(pairs) + 1, count)),
+        "after_pair": sparse.csr_array(
+            (np.ones(len(rows), np.float32), (rows, moves.items[sources + 2])), (len(pairs) + 1, count)
+        ),
         "nearest": top(scale_columns(scale_rows(graph, balance), balance), NEAREST),
     }
 
@@ -73,16 +75,29 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         ("next_of_pair", "came right after the last two viewed items", statistics["after_pair"], rows),
     ):
         counts, totals = read(table, own)
-        yield Feature(f"{name}_share", f"The smoothed share of past moves in which the item {words}"), counts / batch.groups.spread(totals + 1)
+        yield (
+            Feature(f"{name}_share", f"The smoothed share of past moves in which the item {words}"),
+            counts / batch.groups.spread(totals + 1),
+        )
         if name in ("next", "next_of_pair"):
             yield Feature(f"{name}_total", f"How often any item {words}", per_query=True), totals
     known = (before < count) & (last < count)
-    step = look_up(multiply(csr(np.ones(known.sum()), before[known], np.append(0, known.cumsum()), count), statistics["next"]), np.arange(len(last) + 1), last.astype(np.int32))
-    yield Feature("last_move_count", "How often past sessions made this session's last move", per_query=True), np.where(known, np.nan_to_num(step), np.nan)
+    step = look_up(
+        multiply(csr(np.ones(known.sum()), before[known], np.append(0, known.cumsum()), count), statistics["next"]),
+        np.arange(len(last) + 1),
+        last.astype(np.int32),
+    )
+    yield (
+        Feature("last_move_count", "How often past sessions made this session's last move", per_query=True),
+        np.where(known, np.nan_to_num(step), np.nan),
+    )
     nearest = statistics["nearest"]
     for name, words, weights in (
         ("last_view", "the last viewed item", place == 1),
         ("views", "the recently viewed items", (place <= VIEWS) / place**0.5),
     ):
         near = multiply(moves.matrix(weights / moves.groups.spread(moves.groups.sum(weights))), nearest)
-        yield Feature(f"neighbours_shared_with_{name}", f"How far the item's nearest neighbours are those of {words}"), pair_products(near, nearest, offsets, batch.items)
+        yield (
+            Feature(f"neighbours_shared_with_{name}", f"How far the item's nearest neighbours are those of {words}"),
+            pair_products(near, nearest, offsets, batch.items),
+        )

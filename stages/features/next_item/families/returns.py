@@ -47,15 +47,47 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         return Feature(name, meaning, per_query=True), values
 
     since = batch.own(sessions, latest * views.from_end)
-    yield Feature("views_since_viewed", "How many views back the session last viewed the item; empty if never"), np.where(since > 0, since, np.nan)
-    yield own("followed_last_view", "How often, in this session, the item came right after the one viewed last", np.roll(is_last, 1) & (views.positions > 0))
-    yield own("preceded_last_view", "How often, in this session, the item came right before the one viewed last", np.roll(is_last, -1) & (views.from_end > 2))
+    yield (
+        Feature("views_since_viewed", "How many views back the session last viewed the item; empty if never"),
+        np.where(since > 0, since, np.nan),
+    )
+    yield own(
+        "followed_last_view",
+        "How often, in this session, the item came right after the one viewed last",
+        np.roll(is_last, 1) & (views.positions > 0),
+    )
+    yield own(
+        "preceded_last_view",
+        "How often, in this session, the item came right before the one viewed last",
+        np.roll(is_last, -1) & (views.from_end > 2),
+    )
     yield own("times_returned_to", "How often the session came back to the item after viewing another", back > 1)
     for key, words in {"at_once": "at once", "later": "after other items"}.items():
         rates = statistics[key]
-        yield Feature(f"return_rate_{key}", f"The smoothed share of the item's views that were repeated {words}"), batch.of_item(rates[:-1], rates[-1])
-        yield of_query(f"last_view_return_rate_{key}", f"The smoothed share of the last viewed item's views that were repeated {words}", views.last(rates[sessions.codes]))
-    yield of_query("repeated_at_once_share", "The share of the session's steps that repeated the view before", ratio(views.sum(back == 1), views.sizes - 1))
-    yield of_query("returned_share", "The share of the session's steps that went back to an earlier item", ratio(views.sum(back > 1), views.sizes - 1))
-    yield of_query("last_view_gap", "How many views before the last one the session had viewed that item; 0 if never", views.last(back))
-    yield of_query("recent_repeats", "The session's repeated views, summed by recency", views.sum((back > 0) / views.from_end))
+        yield (
+            Feature(f"return_rate_{key}", f"The smoothed share of the item's views that were repeated {words}"),
+            batch.of_item(rates[:-1], rates[-1]),
+        )
+        yield of_query(
+            f"last_view_return_rate_{key}",
+            f"The smoothed share of the last viewed item's views that were repeated {words}",
+            views.last(rates[sessions.codes]),
+        )
+    yield of_query(
+        "repeated_at_once_share",
+        "The share of the session's steps that repeated the view before",
+        ratio(views.sum(back == 1), views.sizes - 1),
+    )
+    yield of_query(
+        "returned_share",
+        "The share of the session's steps that went back to an earlier item",
+        ratio(views.sum(back > 1), views.sizes - 1),
+    )
+    yield of_query(
+        "last_view_gap",
+        "How many views before the last one the session had viewed that item; 0 if never",
+        views.last(back),
+    )
+    yield of_query(
+        "recent_repeats", "The session's repeated views, summed by recency", views.sum((back > 0) / views.from_end)
+    )

@@ -72,7 +72,9 @@ def scale(values: np.ndarray, scaling: Arrays, side: np.ndarray) -> tuple[np.nda
         along_lines(np.ascontiguousarray(values), features, scaling["lines"], dense)
     else:
         for column, row in enumerate(features):
-            changed = (yeo_johnson(values[row], scaling["powers"][row]) - scaling["means"][row]) / scaling["deviations"][row]
+            changed = (yeo_johnson(values[row], scaling["powers"][row]) - scaling["means"][row]) / scaling[
+                "deviations"
+            ][row]
             dense[:, column] = np.nan_to_num(changed.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS))
     coded, largest = values[scaling["codes"] & side], scaling["largest"][scaling["codes"] & side, None]
     codes = np.where(np.isnan(coded), largest + 1, coded.clip(-largest, largest))
@@ -92,6 +94,8 @@ class Embed(nn.Module):
         self.width = int((scaling["numbers"] & side).sum() + (scaling["flags"] & side).sum() + 1 + coded.sum() * size)
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        if not codes.shape[-1]:
+            return numbers.to(self.table.dtype)  # Or gradients would be made for the numbers too.
         vectors = self.table.index_select(0, (codes.abs() + self.starts).flatten()).view(
             *codes.shape, self.table.shape[1]
         )

@@ -17,12 +17,16 @@ from stages.rank.shared.interface import RankerSettings
 
 
 class NetworkSettings(RankerSettings):
-    """`leaves` names a tree ranker whose leaves, compressed to `leaf_size`, join the inputs."""
+    """`hidden` is the last layer's width, twice `width` unless given.
+
+    `leaves` names a tree ranker whose leaves, compressed to `leaf_size`, join the inputs.
+    """
 
     rounds: Count = 6
     learning_rate: Positive = 0.002
     scaling: Scaling = "yeo_johnson"
     width: Count = 75
+    hidden: Count | None = None
     embedding_size: Count = 4
     dropout: Rate = 0.2
     weight_decay: Weight = 0.1
@@ -86,11 +90,11 @@ class SlateNetwork(nn.Module):
         self.items = nn.Sequential(
             nn.Linear(self.embed_items.width + leaf_width, settings.width), nn.GELU(), nn.Dropout(settings.dropout)
         )
-        self.encoder = encoder
+        self.encoder, hidden = encoder, settings.hidden or 2 * settings.width
         # Two products added are one layer over item and session features joined, without repeating the latter.
-        self.from_items = nn.Linear(encoder.width, 2 * settings.width)
-        self.from_queries = nn.Linear(self.embed_queries.width, 2 * settings.width, bias=False)
-        self.score = nn.Sequential(nn.GELU(), nn.Linear(2 * settings.width, 1))
+        self.from_items = nn.Linear(encoder.width, hidden)
+        self.from_queries = nn.Linear(self.embed_queries.width, hidden, bias=False)
+        self.score = nn.Sequential(nn.GELU(), nn.Linear(hidden, 1))
 
     def item_vectors(self, batch: Padded) -> Tensor:
         return self.items(self.embed_items(batch.item_numbers, batch.item_codes))

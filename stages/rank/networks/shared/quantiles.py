@@ -12,7 +12,15 @@ _BLOCK = 256
 def fit_line(values: np.ndarray) -> np.ndarray:
     """3 x pieces: where each starts, the inverse of its length, and its rise. The first also sets the line's level."""
     line = np.zeros((3, len(_PLACES)), np.float32)
-    if len(values) and len(corners := np.unique(np.quantile(values := np.sort(values), [0, *special.ndtr(_PLACES[1:-1]), 1], method="lower"))) > 1:
+    if (
+        len(values)
+        and len(
+            corners := np.unique(
+                np.quantile(values := np.sort(values), [0, *special.ndtr(_PLACES[1:-1]), 1], method="lower")
+            )
+        )
+        > 1
+    ):
         ranks = np.searchsorted(values, corners) + np.searchsorted(values, corners, "right")
         heights = special.ndtri(ranks / (2 * len(values))).clip(_PLACES[0], _PLACES[-1])
         changed = np.interp(values, corners, heights)
