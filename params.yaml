@@ -93,7 +93,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     word2vec: {size: 64, window: 4}
     als: {factors: 64, regularization: 10, iterations: 6}
     transitions: {half_life_days: auto, neighbours: 300}
-    diffusion: {steps: 3}
+    diffusion: {links: 30, onward: 2.5}
     rp3beta: {alpha: 0.6, beta: 0.22}
     vstan: {neighbours: 500}
     graph: {size: 96}
@@ -138,13 +138,14 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     lightgbm_listwise:
       kind: lightgbm
       objective: listwise
-      rounds: 200
-      learning_rate: 0.07
+      rounds: 160
+      learning_rate: 0.08
       num_leaves: 31
-      feature_fraction: 0.25
+      feature_fraction: 0.2
       extra_trees: true
       negatives: 25
       max_queries: 25000
+      max_bin: 255
     xgboost_pointwise:
       kind: xgboost
       objective: pointwise
@@ -159,19 +160,20 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     xgboost_listwise:
       kind: xgboost
       objective: listwise
-      rounds: 100
-      learning_rate: 0.12
+      rounds: 70
+      learning_rate: 0.16
       max_depth: 4
       colsample_bytree: 0.2
       reg_lambda: 100
       negatives: 15
       max_queries: 12000
       seed: 3
+      max_bin: 256
     catboost_pointwise:
       kind: catboost
       objective: pointwise
-      rounds: 150
-      learning_rate: 0.15
+      rounds: 120
+      learning_rate: 0.18
       depth: 6
       rsm: 0.15
       negatives: 12
@@ -180,29 +182,36 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     catboost_listwise:
       kind: catboost
       objective: listwise
-      rounds: 200
-      learning_rate: 0.15
+      rounds: 130
+      learning_rate: 0.2
       depth: 6
       rsm: 0.15
       negatives: 20
       max_queries: 12000
       seed: 5
+      border_count: 128
     fast_listwise:
       kind: lightgbm
       objective: listwise
-      rounds: 60
-      learning_rate: 0.15
+      rounds: 80
+      learning_rate: 0.13
       num_leaves: 20
       feature_fraction: 0.3
+      max_bin: 127
     thesis_pointwise:
       kind: lightgbm
       objective: pointwise
       rounds: 250
-      learning_rate: 0.025
+      learning_rate: 0.05
       max_depth: 10
       folds: 5
       average: chances
-      bagging_fraction: 0.3
+      num_leaves: 31
+      feature_fraction: 0.25
+      lambda_l2: 200
+      min_data_in_leaf: 300
+      max_bin: 255
+      negatives: 120
     thesis_listwise:
       kind: lightgbm
       objective: listwise
@@ -213,6 +222,8 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       folds: 5
       bagging_fraction: 0.3
       lambdarank_truncation_level: 5
+      max_bin: 255
+      negatives: 120
 
   networks:  # `kind` is a file in stages/rank/networks.
     summary:
@@ -225,6 +236,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       hidden: 48
       dropout: 0
       batch: 128
+      weight_decay: 0.3
     lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16}
     transformer: {kind: transformer, objective: listwise, rounds: 3}
 

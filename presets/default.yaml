@@ -1,4 +1,19 @@
 # The kit's own best settings. Also undoes every other preset.
+next_item.use.retrievers: [content, transitions, diffusion, rp3beta, vstan, graph, als, session_network, repurchase, nearest_users, next_basket, best_sellers]
+next_item.use.blends: []
+next_item.use.features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats, returns, paths, repurchase, user, trend, kept, numbers]
+next_item.use.trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
+next_item.use.networks: [summary]
+next_item.use.stacked: []
+next_item.refit: auto
+next_item.prepare.history_days: auto
+next_item.prepare.window_queries: 90000
+next_item.prepare.max_training_queries: 75000
+next_item.prepare.max_validation_queries: 15000
+next_item.candidates.propose: {session_network: 100, transitions: 100, diffusion: 100, vstan: 100, repurchase: 100, nearest_users: 100, best_sellers: 100}
+next_item.candidates.keep: 50
+next_item.ensemble.method: stack
+next_item.ensemble.weights: {}
 shown_list.use.features: [session, item_in_session, item_across_sessions, whole_list]
 shown_list.use.trees: [lightgbm_listwise, lightgbm_pointwise, xgboost_listwise]
 shown_list.use.networks: [lstm_listwise]

@@ -8,7 +8,9 @@ next_item.use.networks: []
 next_item.use.stacked: []
 next_item.refit: true
 next_item.prepare.history_days: 92
+next_item.prepare.window_queries: null
 next_item.prepare.max_training_queries: 100000  # More than a month of the official data holds.
+next_item.prepare.max_validation_queries: 100000
 next_item.candidates.propose: {item_knn: 200, content: 200, popularity: 200, similarity_ensemble: 200}
 next_item.candidates.keep: 800
 next_item.ensemble.method: rank

@@ -62,7 +62,7 @@ class Prepared:
         log, settings = self.log, self.settings
         sequences = log.sessions.baskets if log.catalogue.traits.baskets else log.sessions.groups
         if count := np.maximum(sequences.sizes - settings.max_views, 0).sum():
-            yield f"max_views: retrievers leave out {count:,} of {len(log.cut):,} events, from the start of long sequences."
+            yield f"max_views: retrievers leave out {count:,} of {len(log.cut):,} events, the first of long sequences."
         seen = log.cuts.starts - log.sessions.groups.offsets[log.cuts.sequences]
         if self.rules.task.answer == "next" and (count := (seen > MAX_PREFIX).sum()):
             yield f"{count:,} of {len(seen):,} training prefixes see only their last {MAX_PREFIX:,} events."

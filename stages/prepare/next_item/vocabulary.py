@@ -40,7 +40,8 @@ def _note_cut(what: str, counts: list[int], kept: int) -> None:
     """`counts` runs from the most common value down."""
     if len(counts) > kept:
         print(
-            f"Of {len(counts):,} values of {what}, only the {kept} most common are told apart; the rest are {sum(counts[kept:]) / sum(counts):.1%} of its rows."
+            f"Of {len(counts):,} values of {what}, only the {kept} most common are told apart; "
+            f"the rest are {sum(counts[kept:]) / sum(counts):.1%} of its rows."
         )
 
 
@@ -49,7 +50,8 @@ def _users(database: DuckDBPyConnection, logs: list[str]) -> Users:
     codes = f"""SELECT name, id, min(code) AS value FROM user_attributes JOIN (SELECT name, value,
         row_number() OVER (PARTITION BY name ORDER BY count(*) DESC, value) - 1 AS code
         FROM user_attributes GROUP BY 1, 2) USING (name, value) WHERE code < {MAX_CATEGORIES} GROUP BY ALL"""
-    counted = "SELECT name, list(n ORDER BY n DESC) FROM (SELECT name, value, count(*) AS n FROM user_attributes GROUP BY 1, 2) GROUP BY 1 ORDER BY 1"
+    counted = """SELECT name, list(n ORDER BY n DESC)
+        FROM (SELECT name, value, count(*) AS n FROM user_attributes GROUP BY 1, 2) GROUP BY 1 ORDER BY 1"""
     for name, counts in database.execute(counted).fetchall():
         _note_cut(f"the users' {name}", counts, MAX_CATEGORIES)
     return Users(ids, _by_name(database, codes, ids), _by_name(database, "FROM user_numbers", ids))

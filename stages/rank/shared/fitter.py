@@ -18,7 +18,7 @@ from stages.rank.shared.interface import FoldEnsemble, RankerSettings, TrainingD
 from stages.rank.shared.training import Rows
 
 MAX_STOPPING_QUERIES = 20_000
-PLENTY_OF_ROWS = 500_000
+PLENTY_OF_ROWS = 300_000
 
 
 @dataclass(frozen=True)

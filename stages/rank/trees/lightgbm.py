@@ -69,6 +69,7 @@ def _parameters(settings: Settings, train: Slates) -> dict[str, Any]:
         "bagging_by_query": objective == "lambdarank",
         # Otherwise, with too few rows for any split, no feature is left and a custom objective fails.
         "feature_pre_filter": False,
+        "bin_construct_sample_cnt": 50_000,
         "metric": "None",
         "seed": settings.seed,
         "deterministic": True,

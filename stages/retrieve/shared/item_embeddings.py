@@ -106,5 +106,5 @@ class ItemEmbeddings:
     def update(
         self, items: np.ndarray, read: tuple[np.ndarray, np.ndarray], gradients: np.ndarray, rate: float
     ) -> None:
-        """One step of RMSProp, row by row, from the `gradients` of the vectors that were `read`. It overwrites those."""
+        """A step of RMSProp by row, from the `gradients` of the vectors that were `read`. It overwrites them."""
         _update(self._parts, self.weights, self.squares, items.astype(np.int64), read, gradients, rate)

@@ -50,9 +50,7 @@ def _examples(history: History, settings: SessionNetworkSettings) -> Examples:
     weights = by_age * np.where(history.bought, settings.purchase_weight, 1)
     examples = Examples.of(history, weights, settings.views, settings.reversed_views)
     if len(examples) > settings.max_examples:
-        print(
-            f"max_examples: the oldest {1 - settings.max_examples / len(examples):.0%} of {len(examples):,} are left out."
-        )
+        print(f"max_examples: the oldest {len(examples) - settings.max_examples:,} of {len(examples):,} are left out.")
     return examples.take(slice(-settings.max_examples, None))
 
 

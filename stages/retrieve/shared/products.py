@@ -93,7 +93,7 @@ class Products:
     ) -> Products:
         """Against a model's `targets`, or else the `vectors` of its `columns`. Without `steps`, the grid is fine."""
         steps, columns = int(model.get("steps", FINE)), model["columns"]
-        items = model.get("targets", model["vectors"])
+        items = model["targets" if "targets" in model else "vectors"]
         if len(items) > len(columns):
             items = items[np.searchsorted(model["vocabulary"], columns)]
         whole = np.rint(queries * steps).astype(np.float32 if steps <= COARSE else np.float64)
@@ -151,7 +151,7 @@ class Products:
         return tiled(self._scores(products, np.arange(len(products))[:, None]), self.columns, self.width, self.warm)
 
 
-Scores = sparse.csr_array | Products
+type Scores = sparse.csr_array | Products
 """What a retriever gives some sessions."""
 
 

@@ -10,16 +10,24 @@ REACH = 3
 STAYING = 0.3
 
 
-def transition_graph(history: History, session_weights: np.ndarray, reach: int) -> sparse.csr_array:
-    """Items x items: the log of how often two lie within `reach` events, nearer ones counting more."""
+def moves(history: History, session_weights: np.ndarray, reach: int, distance_power: float = 1.0) -> sparse.csr_array:
+    """Items x items: how often one is followed by another within `reach` events, nearer ones counting more."""
     items, groups = history.sessions.items, history.sessions.groups
     weights = groups.spread(session_weights)
     links = sparse.csr_array((history.item_count, history.item_count), dtype=np.float32)
     for step in range(1, reach + 1):
         sources = np.flatnonzero(groups.from_end > step)
         sources = sources[items[sources] != items[sources + step]]
-        links += sparse.csr_array((weights[sources] / step, (items[sources], items[sources + step])), links.shape)
-    links = (links + links.T).tocsr()
+        links += sparse.csr_array(
+            (weights[sources] / step**distance_power, (items[sources], items[sources + step])), links.shape
+        )
+    return links
+
+
+def transition_graph(history: History, session_weights: np.ndarray, reach: int) -> sparse.csr_array:
+    """The log of those moves, in both directions."""
+    forward = moves(history, session_weights, reach)
+    links = (forward + forward.T).tocsr()
     return with_values(links, np.log1p(links.data))
 
 

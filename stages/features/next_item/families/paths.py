@@ -33,7 +33,7 @@ def _steps(moves: Sessions, reach: int, weights: np.ndarray) -> sparse.csr_array
 
 
 def fit(history: History) -> Arrays:
-    moves, count, even = _moves(history.sessions), history.item_count, np.ones(len(history.sessions))
+    moves, count = _moves(history.sessions), history.item_count
     sources = np.flatnonzero(moves.groups.from_end > 2)
     pairs, rows = np.unique(
         moves.items[sources].astype(np.int64) * (count + 1) + moves.items[sources + 1], return_inverse=True
