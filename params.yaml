@@ -19,6 +19,7 @@ simulate:  # A scale of 1 is the size of the real data.
 next_item:  # Find what a session or a user takes next: described competitions, Dressipi, and logs of your own.
   use:  # Only what is named here runs. Parts that the data cannot feed switch themselves off.
     retrievers:
+    - popularity
     - content
     - transitions
     - diffusion
@@ -329,6 +330,7 @@ shown_list:  # Re-rank the list that a visitor was shown: Trivago.
       state: 32
       dropout: 0.3
       weight_decay: 0.5
+      scaling: quantiles
     lstm: {kind: lstm, rounds: 20, early_stopping: 3}
     lstm_svd: {kind: lstm, leaves: gbm, rounds: 20, early_stopping: 3}
     transformer: {kind: transformer, rounds: 20, early_stopping: 3}
@@ -339,6 +341,6 @@ shown_list:  # Re-rank the list that a visitor was shown: Trivago.
       early_stopping: 3
 
   ensemble:
-    method: score
+    method: stack
     weights: {}
     guests: []

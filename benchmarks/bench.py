@@ -31,7 +31,7 @@ class Run:
     rows: dict[str, int]
 
     def tested(self, metric: str = "mrr") -> float:
-        splits = [self.metrics["leaderboard"], self.metrics["final"]]
+        splits = [self.metrics[split] for split in ("leaderboard", "final") if split in self.metrics]
         return sum(own[metric] * own["queries"] for own in splits) / sum(own["queries"] for own in splits)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.bench import KIT, Bench, Row
 from benchmarks.measure import Cost
+from benchmarks.records import tested
 
 IDEA = """
 def features(past, visible, candidates):
@@ -37,7 +38,7 @@ def fast_large(bench: Bench) -> Iterator[Row]:
 def default(bench: Bench) -> Iterator[Row]:
     run = bench.pipeline(bench.options.dressipi, "default")
     workspace = run.workspace
-    yield "default, Dressipi slice", "5 min", str(run.cost)
+    yield "default, Dressipi slice", "2.5 min", str(run.cost)
     yield "nothing changed", "2 s", str(bench.run(workspace, "dvc", "repro"))
     _, found = bench.driver(
         "env",
@@ -58,7 +59,7 @@ def default(bench: Bench) -> Iterator[Row]:
     )
     for command in (["check"], ["score"], ["recommend", "data/data/test_final_sessions.csv", "--output", "lists.csv"]):
         bench.run(workspace, "shortlist", *command)
-    changed = bench.repro(workspace, {"next_item.trees.lightgbm_listwise.seed": 1})
+    changed = bench.repro(workspace, {"next_item.trees.lightgbm_listwise.seed": 9})
     yield "one ranker's parameter changed", "45 s", str(changed.cost)
 
 
@@ -82,8 +83,7 @@ def hotels(bench: Bench) -> Iterator[Row]:
 def described(bench: Bench) -> Iterator[Row]:
     for source in bench.options.described:
         run = bench.pipeline(source, "default")
-        scores = ", ".join(f"{name} {run.tested(name):.4f}" for name in run.metrics["final"] if name != "queries")
-        yield f"default, {source.name}", "none", f"{run.cost}, {scores}"
+        yield f"default, {source.name}", "none", f"{run.cost}, {tested(run)}"
 
 
 def kernels(bench: Bench) -> Iterator[Row]:

@@ -17,7 +17,7 @@ def _default(bench: Bench, competition: str, target: str) -> Iterator[Row]:
 
 
 def full_dressipi(bench: Bench) -> Iterator[Row]:
-    yield from _default(bench, "dressipi", "20 min, 6 GB, 10 GB of disk")
+    yield from _default(bench, "dressipi", "10 min, 6 GB, 6 GB of disk")
 
 
 def full_trivago(bench: Bench) -> Iterator[Row]:

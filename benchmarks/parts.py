@@ -32,7 +32,7 @@ from stages.prepare.next_item.history import TEST, History
 from stages.prepare.next_item.queries import Queries
 
 KIT, TASK, NAME, PROBE = Path(__file__).parents[1], "next_item", "data", "lightgbm_listwise"
-LEFT_OUT = ("two_tower", "swing", "als")
+LEFT_OUT = ("two_tower", "swing", "gru")
 Outcome = tuple[np.ndarray, float]
 
 
@@ -97,7 +97,7 @@ def upstream_parts() -> Iterator[tuple[str, Outcome, Outcome]]:
     for family in (name for name in use["features"] if not lacking(FAMILIES, name, has)):
         yield f"features `{family}`", base, outcome({"use.features": but(use["features"], family)})
     yield f"first cut to {candidates['keep']}", base, outcome({"candidates.keep": 5000})
-    yield "sampling 15 negatives (off)", outcome({f"trees.{PROBE}.negatives": 15}), base
+    yield "sampling negatives", base, outcome({f"trees.{PROBE}.negatives": 0})
 
 
 def ranker_parts() -> Iterator[tuple[str, Outcome, Outcome]]:

@@ -1,5 +1,5 @@
 # The kit's own best settings. Also undoes every other preset.
-next_item.use.retrievers: [content, transitions, diffusion, rp3beta, vstan, graph, als, session_network, repurchase, nearest_users, next_basket, best_sellers]
+next_item.use.retrievers: [popularity, content, transitions, diffusion, rp3beta, vstan, graph, als, session_network, repurchase, nearest_users, next_basket, best_sellers]
 next_item.use.blends: []
 next_item.use.features: [retrievers, relative, item, recency, session, content, agreement, dwell, pairs, closeness, repeats, returns, paths, repurchase, user, trend, kept, numbers]
 next_item.use.trees: [lightgbm_pointwise, lightgbm_listwise, xgboost_pointwise, xgboost_listwise, catboost_pointwise, catboost_listwise]
@@ -23,5 +23,5 @@ shown_list.prepare.train_on: all
 shown_list.prepare.learn_from_test: true
 shown_list.prepare.learn_from_looks: true
 shown_list.prepare.max_training_queries: 120000
-shown_list.ensemble.method: score
+shown_list.ensemble.method: stack
 shown_list.ensemble.weights: {}

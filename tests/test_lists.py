@@ -11,7 +11,7 @@ from stages.candidates.settings import Candidates, CandidateSettings
 from stages.core.groups import Groups
 from stages.core.lists import Lists, text
 from stages.ensemble import reorder
-from stages.ensemble.weights import best_weights, combine, comparable, try_weights
+from stages.ensemble.weights import best_weights, combine, comparable, stacked_weights, try_weights
 from stages.prepare.next_item.sessions import csr
 
 
@@ -59,6 +59,18 @@ def test_fitted_weights_favour_the_better_members_and_beat_each():
     weights = best_weights(*try_weights(members, slates))
     assert weights[2] < 0.15 and weights.sum() == pytest.approx(1)
     assert slates.measure(combine(members, weights)) > max(map(slates.measure, members)) + 0.02
+
+
+def test_stacked_weights_see_through_scales_drop_a_harmful_member_and_beat_each_on_new_queries():
+    def members_of(slates):
+        noise = np.random.default_rng(len(slates)).normal(size=(2, len(slates.labels)))
+        signal = slates.values[1]
+        return comparable([signal + noise[0], 1000 * (signal + noise[1]), -signal], slates.groups, "stack")
+
+    slates, new = planted_slates(3000, 0), planted_slates(2000, 1)
+    weights = stacked_weights(members_of(slates), slates)
+    assert weights[0] == pytest.approx(1000 * weights[1], rel=0.15) and weights[2] == 0
+    assert new.measure(combine(members_of(new), weights)) > max(map(new.measure, members_of(new))) + 0.02
 
 
 def test_the_final_list_is_sorted_filled_and_cropped():

@@ -42,10 +42,10 @@ from stages.read.times import DAY
 
 SPLITS = ("leaderboard", "final")
 WITH_NETWORKS = {
-    "next_item.use.retrievers": ["content", "transitions", "vstan", "graph", "session_network"],
+    "next_item.use.retrievers": ["content", "transitions", "vstan", "diffusion", "graph", "session_network"],
     "next_item.retrievers.session_network": {"epochs": 1, "width": 16},
     "next_item.use.networks": ["lstm"],
-    "next_item.networks.lstm": {"kind": "lstm", "rounds": 1, "state": 8, "width": 16},
+    "next_item.networks.lstm": {"kind": "lstm", "rounds": 1, "state": 8, "width": 16, "scaling": "quantiles"},
     "next_item.use.trees": ["one"],
 }
 
@@ -67,6 +67,12 @@ def test_windows_follow_their_histories_and_list_all_their_purchases(numbered):
     assert list(np.flatnonzero(latest.answered)) == list(range(800, 1000))
     assert 80 < len(latest.queries) < 120 and latest.queries.answers.item_ids == latest.queries.ids
     assert set(latest.queries.splits) == {"train", "validation"} and set(older.queries.splits) == {"train"}
+
+
+def test_a_window_ends_at_window_queries_and_a_cut_history_says_how_much_it_lost(numbered, capsys):
+    prepared = load(numbered, Settings(window_queries=100, max_views=2), 10)
+    assert list(np.flatnonzero(prepared.windows["window1"].answered)) == list(range(900, 1000))
+    assert "leave out 1,000 of 3,000 events" in capsys.readouterr().out
 
 
 def test_days_shorten_a_window_and_its_history_and_windows_can_be_skipped(numbered):

@@ -11,12 +11,14 @@ from helpers import planted_slates
 
 from stages.core import plugins
 from stages.core.errors import InputError
+from stages.core.folders import Folders
 from stages.core.groups import Groups
 from stages.core.metrics import Metric
 from stages.core.settings import GROUPS
 from stages.rank.networks.shared import inputs, leaves, ranker
 from stages.rank.networks.shared.network import Encoded, loss
 from stages.rank.networks.shared.spill import Spilled
+from stages.rank.shared import fitter
 from stages.rank.shared.interface import FoldEnsemble, TrainingData, parse_ranker
 from stages.rank.shared.training import Rows
 from stages.rank.trees import lightgbm as lightgbm_ranker
@@ -203,8 +205,37 @@ def test_the_chosen_yeo_johnson_power_removes_skew():
     assert abs(scipy.stats.skew(inputs.yeo_johnson(values, inputs.least_skewed_power(values)))) < 0.3
 
 
+def test_quantile_scaling_makes_a_skewed_feature_normal_and_takes_any_value():
+    values = np.random.default_rng(0).lognormal(2, 2, 5000).astype(np.float32)
+    odd = np.array([np.nan, -np.inf, -1, np.inf, 1e30], np.float32)
+    features = np.array([np.append(values, odd), np.ones(5005)], np.float32)
+    scaling = inputs.fit_scaling(features[:, :5000], NEW.features[:2], "quantiles")
+    scaled, missing = np.split(inputs.scale(features, scaling, np.ones(2, bool))[0][:, 0].astype(float), [5000])
+    assert list(scaling["numbers"]) == [True, False] and (np.diff(scaled[values.argsort()]) >= 0).all()
+    assert abs(scaled.mean()) < 0.01 and abs(scaled.std() - 1) < 0.01 and abs(scipy.stats.skew(scaled)) < 0.1
+    assert list(missing) == [0, scaled.min(), scaled.min(), scaled.max(), scaled.max()]
+
+
+def test_folds_can_be_averaged_as_chances(shards):
+    folds = [fit("trees", "lightgbm", shards, seed=seed, average="chances") for seed in (0, 1)]
+    both = replace(folds[0], members=[own.members[0] for own in folds])
+    chances = [scipy.special.expit(own.members[0].predict(NEW)) for own in folds]
+    np.testing.assert_allclose(scipy.special.expit(both.predict(NEW)), np.mean(chances, 0), rtol=1e-5)
+
+
+def test_a_ranker_learns_from_at_most_max_queries_and_refits_by_itself_only_on_few_rows(tmp_path, monkeypatch):
+    for seed, part in enumerate(("train", "validation")):
+        planted_slates(500, seed).write(tmp_path / "slates" / part / "0.parquet")
+    own, settings = fitter.Fitter(Folders(tmp_path), "trees"), parse_ranker("trees", {"kind": "lightgbm"}, "ranker")
+    assert len(own.rows(settings, "test").bare) == 1000
+    assert len(own.rows(settings.updated({"max_queries": 200}), "test").bare) == 200
+    assert own.refits("auto") and not own.refits(False)
+    monkeypatch.setattr(fitter, "PLENTY_OF_ROWS", 1000)
+    assert own.refits(True) and not own.refits("auto")
+
+
 def test_an_ordinal_and_its_negative_share_one_embedding():
-    scaling = inputs.fit_scaling(NEW.values, NEW.features)
+    scaling = inputs.fit_scaling(NEW.values, NEW.features, "yeo_johnson")
     side = np.array([name == "offset" for name in NEW.names])
     vectors = inputs.Embed(scaling, side, 4)(torch.zeros(3, 0), torch.tensor([[2], [-2], [0]]))
     assert vectors[0].abs().sum() > 0 and torch.equal(vectors[0], -vectors[1]) and not vectors[2].any()

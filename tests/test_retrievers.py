@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-import torch
 from helpers import history_of, logs, sessions_of
 from hypothesis import given
 from scipy import sparse
@@ -16,10 +15,10 @@ from stages.core import plugins
 from stages.core.lists import text
 from stages.core.needs import lacking
 from stages.prepare.next_item.catalogue import Traits, Users
-from stages.retrieve.shared.examples import PURCHASE, REVERSED, VIEW, Examples
+from stages.retrieve import content
+from stages.retrieve.shared import tables
 from stages.retrieve.shared.interface import PACKAGE, Retriever, instances
 from stages.retrieve.shared.kernels import top
-from stages.retrieve.shared.softmax import SampledSoftmax
 
 ITEMS = 8
 
@@ -33,6 +32,7 @@ def table(kind, log, **settings):
     return (
         fit(kind, history_of(log, ITEMS), **settings)
         .score(sessions_of([[item] for item in range(ITEMS)], ITEMS))
+        .tocsr()
         .toarray()
     )
 
@@ -77,23 +77,25 @@ def test_contract(kind, shop, tmp_path):
         shop = with_users(shop, shop.sessions.items[::4] // 10 + 6 * (np.arange(1500) % 20))
         queries = replace(queries, users=np.full(7, 120))
     retriever = fit(kind, shop)
-    scores = retriever.score(queries)
+    scores = retriever.score(queries).tocsr()
     assert scores.shape == (7, 62) and np.isfinite(scores.data).all()
     best = top(scores, 3, shop.allowed, None if kind == "repurchase" else queries.matrix())
     if kind not in ("popularity", "best_sellers"):
         for row, style in ((0, 0), (1, 1), (3, 2)):
             assert best.indices[best.indptr[row]] // 10 == style
     for row in range(len(queries)):
-        assert np.array_equal(retriever.score(queries.take(slice(row, row + 1))).toarray(), scores[[row]].toarray())
-    assert retriever.score(queries.take(slice(0))).shape == (0, 62)
+        assert np.array_equal(
+            retriever.score(queries.take(slice(row, row + 1))).tocsr().toarray(), scores[[row]].toarray()
+        )
+    assert retriever.score(queries.take(slice(0))).tocsr().shape == (0, 62)
     retriever.write(tmp_path / kind / "test", kind)
     for same in (Retriever.read_all(tmp_path, [kind], "test")[kind], fit(kind, shop)):
-        assert np.array_equal(same.score(queries).toarray(), scores.toarray())
+        assert np.array_equal(same.score(queries).tocsr().toarray(), scores.toarray())
 
 
 @pytest.mark.parametrize("kind", ["content", "graph", "session_network", "gru", "two_tower"])
 def test_a_cold_item_is_placed_by_its_attributes(kind, shop):
-    scores = fit(kind, shop).score(sessions_of([[60], [1], [31]], 62))
+    scores = fit(kind, shop).score(sessions_of([[60], [1], [31]], 62)).tocsr()
     assert set(top(scores[[0]], 3, np.arange(62) < 60).indices // 10) == {0}
     assert scores.toarray()[1, 60] > scores.toarray()[2, 60]
 
@@ -258,30 +260,46 @@ def test_the_similarity_ensemble_scales_each_member_to_its_weight():
     np.testing.assert_allclose(found.toarray()[0], [0.5, 1.5, 2.5 + 0.5, 1.0])
 
 
-def test_networks_learn_from_every_prefix_and_short_reversed_ones():
-    examples = Examples.of(history_of([[4, 5, 6, 7]], ITEMS), np.arange(ITEMS), np.ones(4), reverse=2, limit=99)
-    views, dwell, targets = examples.take(np.arange(len(examples)), 3)
-    found = {
-        (kind, tuple(own[own > 0] - 1), target - 1)
-        for kind, own, target in zip(examples.kinds, views, targets, strict=True)
+def test_over_all_items_a_member_that_leaves_items_out_is_scaled_from_zero():
+    scores = {
+        "sparse": sparse.csr_array(np.array([[10, 20, 0]], np.float32)),
+        "whole": sparse.csr_array(np.array([[1, 2, 5]], np.float32)),
     }
-    assert found == {
-        (VIEW, (4,), 5),
-        (VIEW, (5, 4), 6),
-        (PURCHASE, (6, 5, 4), 7),
-        (REVERSED, (7,), 6),
-        (REVERSED, (6, 7), 5),
-    }
-    assert not dwell[:, 0].any()
+    found = blend(scores, Blend(weights={"sparse": 2.5, "whole": 1.5}, floor=0.5, over_all_items=True))
+    np.testing.assert_allclose(found.toarray()[0], [1, 2 + 0.25, 1])
 
 
-def test_the_hand_written_softmax_gradient_equals_autograds():
-    torch.manual_seed(0)
-    queries, items = torch.randn(4, 3, requires_grad=True), torch.randn(6, 3, requires_grad=True)
-    targets, hidden, weights = np.array([1, 2, 3, 4]), np.array([[0, 5]] * 4), np.array([1.0, 2, 0, 1])
-    losses = torch.nn.functional.cross_entropy(queries @ items[1:5].T, torch.tensor(targets - 1), reduction="none")
-    expected = torch.autograd.grad((losses * torch.tensor(weights / 4)).sum(), [queries, items])
-    SampledSoftmax(500, np.zeros(6), lambda own: own, np.random.default_rng(0)).backward(
-        queries, items, targets, hidden, weights
-    )
-    torch.testing.assert_close([queries.grad, items.grad], list(expected), atol=0.01, rtol=0.03)
+@given(logs(ITEMS))
+def test_diffusion(log):
+    links = np.zeros((ITEMS, ITEMS))
+    for items in log:
+        for i, j in product(range(len(items)), repeat=2):
+            if items[i] != items[j] and abs(i - j) <= 3:
+                links[items[i], items[j]] += (1 if j > i else 0.5) / abs(i - j) / len(items)
+    step = links / np.maximum(links.sum(1), 1e-12) ** 0.5
+    step /= np.maximum(step.sum(1, keepdims=True), 1e-12)
+    powers = {"distance_power": 1, "length_power": 1, "target_power": 0.5, "source_power": 0, "trend_power": 0}
+    found = table("diffusion", log, reach=3, onward=2, backward_weight=0.5, half_life_days=None, **powers)
+    assert_table(found, step + 2 * step @ step)
+
+
+def test_diffusion_favours_the_rising_one_of_two_equal_items():
+    found = table("diffusion", [[0, 1]] * 30 + [[0, 2]] * 30, half_life_days=None)[0]
+    assert found[2] > 1.1 * found[1] > 0
+
+
+def test_content_finds_the_same_neighbours_for_items_whose_rows_are_not_stored(monkeypatch):
+    random = np.random.default_rng(0)
+    history = history_of([[0, 1], [1, 2]] + [[item, 1] for item in range(40)], 40, random.random((40, 12)) < 0.3)
+    sessions = sessions_of(random.integers(40, size=(30, 3)).tolist(), 40)
+    expected = fit("content", history, neighbours=7).score(sessions).toarray()
+    monkeypatch.setattr(content, "STORED_ROWS", 3)
+    few = fit("content", history, neighbours=7)
+    assert np.count_nonzero(np.diff(few.model["table"].indptr)) <= 3
+    np.testing.assert_allclose(few.score(sessions).toarray(), expected, rtol=1e-6)
+
+
+def test_a_table_that_is_cut_says_so(monkeypatch, capsys):
+    monkeypatch.setattr(tables, "MAX_ENTRIES", 20)
+    assert (table("transitions", [list(range(ITEMS))], neighbours=8) > 0).sum(1).max() == 2
+    assert "keeps 2 of 8 neighbours an item" in capsys.readouterr().out

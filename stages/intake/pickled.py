@@ -57,7 +57,7 @@ def _events(sessions: Any, path: Path, first_id: int) -> pd.DataFrame:
 
 
 def convert(folder: Path, target: Path) -> None:
-    """Every test prefix is a query, and they go to the leaderboard and the final set in turn."""
+    """Every test prefix is a query, and all of them together are the final set."""
     if not (folder / TEST).is_file():
         raise InputError(f"{TEST} is missing beside {SESSIONS}")
     train, test = _events(_load(folder / SESSIONS), folder / SESSIONS, 1), _load(folder / TEST)
@@ -75,7 +75,7 @@ def convert(folder: Path, target: Path) -> None:
         "train": train,
         "test": prefixes,
         "sample_submission": answers.assign(prediction="1 2 3"),
-        "solution": answers.assign(Usage=np.resize(["Public", "Private"], len(answers))),
+        "solution": answers,
     }
     for name, table in tables.items():
         table.to_csv(target / f"{name}.csv", index=False, lineterminator="\n")

@@ -12,6 +12,7 @@ _KINDS = {
     "xgboost": "XGBoost trees",
     "catboost": "CatBoost trees",
     "lstm": "An LSTM over the slate",
+    "summary": "A network that sets each item against a summary of the slate",
     "transformer": "A transformer over the slate",
 }
 _OBJECTIVES = {"pointwise": "each item judged by itself", "listwise": "each slate judged as a whole"}
