@@ -114,13 +114,13 @@ next_item:  # Find what a session or a user takes next: described competitions, 
   candidates:
     propose:  # How many each retriever proposes.
       session_network: 100
-      transitions: 100
+      transitions: 20
       diffusion: 100
-      vstan: 100
+      vstan: 20
       repurchase: 100
       nearest_users: 100
       best_sellers: 100
-    keep: 50  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
+    keep: 56  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.
 
@@ -134,7 +134,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       num_leaves: 31
       feature_fraction: 0.15
       negatives: 12
-      max_queries: 12000
+      max_queries: 8000
       seed: 1
     lightgbm_listwise:
       kind: lightgbm
@@ -145,7 +145,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       feature_fraction: 0.2
       extra_trees: true
       negatives: 25
-      max_queries: 25000
+      max_queries: 16000
       max_bin: 255
     xgboost_pointwise:
       kind: xgboost
@@ -156,7 +156,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       colsample_bytree: 0.25
       reg_lambda: 100
       negatives: 12
-      max_queries: 12000
+      max_queries: 8000
       seed: 2
     xgboost_listwise:
       kind: xgboost
@@ -167,7 +167,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       colsample_bytree: 0.2
       reg_lambda: 100
       negatives: 15
-      max_queries: 12000
+      max_queries: 8000
       seed: 3
       max_bin: 256
     catboost_pointwise:
@@ -178,7 +178,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       depth: 6
       rsm: 0.15
       negatives: 12
-      max_queries: 12000
+      max_queries: 8000
       seed: 4
     catboost_listwise:
       kind: catboost
@@ -188,7 +188,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       depth: 6
       rsm: 0.15
       negatives: 20
-      max_queries: 12000
+      max_queries: 8000
       seed: 5
       border_count: 128
     fast_listwise:
@@ -230,14 +230,15 @@ next_item:  # Find what a session or a user takes next: described competitions, 
     summary:
       kind: summary
       objective: listwise
-      rounds: 5
-      learning_rate: 0.004
+      rounds: 6
+      learning_rate: 0.008
+      decay: 0.9
       scaling: quantiles
-      width: 64
+      width: 80
       hidden: 48
       dropout: 0
+      weight_decay: auto
       batch: 128
-      weight_decay: 0.3
     lstm: {kind: lstm, objective: listwise, rounds: 4, width: 64, state: 16}
     transformer: {kind: transformer, objective: listwise, rounds: 3}
 
@@ -281,10 +282,10 @@ shown_list:  # Re-rank the list that a visitor was shown: Trivago.
     lightgbm_listwise:
       kind: lightgbm
       objective: listwise
-      rounds: 500
-      learning_rate: 0.05
+      rounds: 400
+      learning_rate: 0.06
       num_leaves: 31
-      feature_fraction: 0.3
+      feature_fraction: 0.25
       extra_trees: true
     lightgbm_pointwise:
       kind: lightgbm

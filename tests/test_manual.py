@@ -64,7 +64,7 @@ def test_every_command_of_the_manual_and_nothing_is_lost(workspace, fashion, tmp
     reader.types(workspace, "shortlist recommend")
     assert read(workspace / "lists.csv").equals(read(workspace / "theirs.csv"))
 
-    assert "next_item.candidates.keep: 50 -> 100" in reader.types(workspace, "dvc exp run --name wide")
+    assert "next_item.candidates.keep: 56 -> 100" in reader.types(workspace, "dvc exp run --name wide")
     assert "next_item.ensemble.method: stack -> rank" in reader.types(workspace, "dvc exp run --queue")
     reader.types(workspace, "dvc exp run -S")
     assert "next_item.retrievers.vstan.views" in run(workspace, "dvc", "params", "diff")

@@ -23,10 +23,23 @@ _ITEMS_A_BLOCK = 1024
 
 
 @numba.njit(nogil=True, cache=True)
+def _above(values: np.ndarray, whole: int) -> int:
+    bound, count = values.dtype.type(whole), np.int32(0)
+    for entry in range(len(values)):
+        count = np.int32(count + (values[entry] > bound))
+    return int(count)
+
+
+@numba.njit(nogil=True, cache=True)
 def _keep_best(values: np.ndarray, places: np.ndarray, size: int, count: int) -> float:
     """Move the `count` highest of the first `size` to the front, the earlier of equal ones, and return the lowest."""
-    bound = np.partition(values[:size], size - count)[size - count]
-    ties, kept = count - (values[:size] > bound).sum(), 0
+    low = high = np.int64(values[0])
+    for entry in range(size):
+        low, high = min(low, np.int64(values[entry])), max(high, np.int64(values[entry]))
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if _above(values[:size], middle) >= count else (low, middle)
+    bound, ties, kept = low, count - _above(values[:size], low), 0
     for entry in range(size):
         value = values[entry]
         values[kept], places[kept] = value, places[entry]

@@ -10,26 +10,27 @@ from torch.nn import functional
 
 from stages.core.files import Arrays
 from stages.core.groups import Groups
-from stages.core.settings import Count, Name, Positive, Rate, Weight
+from stages.core.settings import Auto, Count, Name, Positive, Rate, Weight
 from stages.rank.networks.shared.inputs import Embed, Scaling
 from stages.rank.networks.shared.spill import Spilled
 from stages.rank.shared.interface import RankerSettings
 
 
 class NetworkSettings(RankerSettings):
-    """`hidden` is the last layer's width, twice `width` unless given.
+    """The rate falls by the share `decay` over the rounds. `hidden` is the last layer's width, twice `width` unless given.
 
     `leaves` names a tree ranker whose leaves, compressed to `leaf_size`, join the inputs.
     """
 
     rounds: Count = 6
     learning_rate: Positive = 0.002
+    decay: Rate = 0.0
     scaling: Scaling = "yeo_johnson"
     width: Count = 75
     hidden: Count | None = None
     embedding_size: Count = 4
     dropout: Rate = 0.2
-    weight_decay: Weight = 0.1
+    weight_decay: Weight | Auto = 0.1
     batch: Count = 64
     leaves: Name | None = None
     leaf_size: Count = 128

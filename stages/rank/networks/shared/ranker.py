@@ -28,6 +28,8 @@ SAMPLE_ROWS = 50_000
 SCORING_BATCH = 128
 # Each row reaches a leaf in every tree, so a whole shard's would take gigabytes.
 LEAF_ROWS = 8192
+# With `weight_decay: auto`, a whole fit shrinks the weights as much on few slates as on many.
+SHRINKAGE = 2
 CPU = torch.device("cpu")
 
 
@@ -96,11 +98,11 @@ class NetworkRanker(BaseRanker):
     def _train(self, shards: list[Encoded], held: list[Encoded], metric: Metric) -> None:
         settings, device = self.settings, start_training(self.settings.seed)
         network, random = self._build().to(device), np.random.default_rng(settings.seed)
-        optimiser = torch.optim.AdamW(
-            network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-        )
         steps = sum(len(shard.groups) for shard in shards) / settings.batch
-        # Averaging over about an epoch does the work of a decaying rate, and every epoch ends with a usable model.
+        automatic = SHRINKAGE / (settings.learning_rate * max(steps * settings.rounds, 100))
+        weight_decay = automatic if settings.weight_decay == "auto" else settings.weight_decay
+        optimiser = torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
+        # With weights averaged over about an epoch, every epoch ends with a usable model.
         averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / np.clip(steps, 1, 1000))).eval()
         best = -1.0
         for epoch in range(1, settings.rounds + 1):
@@ -110,7 +112,11 @@ class NetworkRanker(BaseRanker):
                 for order in [random.permutation(len(shard.groups))]
                 for block in blocks(len(order), settings.batch)
             ]
-            for number in progress(random.permutation(len(batches)), f"epoch {epoch} of {settings.rounds}"):
+            for step, number in enumerate(
+                progress(random.permutation(len(batches)), f"epoch {epoch} of {settings.rounds}")
+            ):
+                done = (epoch - 1 + step / len(batches)) / settings.rounds
+                optimiser.param_groups[0]["lr"] = settings.learning_rate * (1 - settings.decay * done)
                 batch = batches[number][0].padded(batches[number][1], device)
                 optimiser.zero_grad()
                 loss(network(batch), batch, settings.objective).backward()
