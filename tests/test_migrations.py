@@ -7,7 +7,7 @@ by that release, with the lists that it recommended for two files.
 import shutil
 
 import pytest
-from helpers import KIT, commit, digests, read, run, set_params, stages_run
+from helpers import KIT, commit, digests, read, run, set_params, shortlist, stages_run
 from shops import CASES, write_shop
 
 from stages.commands.recommend import recommend_frame
@@ -22,6 +22,13 @@ def test_stored_models_recommend_what_they_did_and_stay_as_they_are(bench, name)
     before = digests(bench / "models")
     assert recommend_frame(bench / f"new-{name}.csv", name).astype(str).equals(read(f"lists-{name}.csv"))
     assert digests(bench / "models") == before
+
+
+@pytest.mark.parametrize("preset", ["default", "fast", "thesis", "layer6"])
+def test_every_preset_can_be_written_into_a_stored_params_file(bench, preset):
+    shutil.unpack_archive(STORED, bench)
+    shortlist("preset", preset)
+    assert read_yaml(bench / "params.yaml")["next_item"]["networks"]["summary"]["kind"] == "summary"
 
 
 def test_a_stored_params_file_runs_as_it_is_and_use_brings_it_up_to_date(workspace, tmp_path):

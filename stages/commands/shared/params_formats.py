@@ -18,6 +18,12 @@ _NOW_AUTO = {
 _NEW_RETRIEVERS = ["repurchase", "nearest_users", "next_basket", "best_sellers"]
 _NEW_PROPOSERS = {"repurchase": 100, "nearest_users": 100, "best_sellers": 100}
 _NEW_FAMILIES = ["repurchase", "user", "trend", "kept", "numbers"]
+# The presets name these, so they get settings, but stay out of use.
+_FOR_PRESETS = {
+    "retrievers.diffusion": {},
+    "networks.summary": {"kind": "summary", "objective": "listwise", "learning_rate": 0.008, "decay": 0.9}
+    | {"scaling": "quantiles", "width": 80, "hidden": 48, "dropout": 0, "weight_decay": "auto", "batch": 128},
+}
 
 
 def upgrades(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,6 +40,7 @@ def upgrades(params: Mapping[str, Any]) -> dict[str, Any]:
 
     changes: dict[str, Any] = {key: "auto" for key, shipped in _NOW_AUTO.items() if value(key) == shipped}
     changes |= {f"retrievers.{name}": value(f"retrievers.{name}") or {} for name in _NEW_RETRIEVERS}
+    changes |= {key: value(key) or own for key, own in _FOR_PRESETS.items()}
     changes["candidates.propose"] = (value("candidates.propose") or {}) | _NEW_PROPOSERS
     for key, new in (("use.retrievers", _NEW_RETRIEVERS), ("use.features", _NEW_FAMILIES)):
         changes[key] = list(dict.fromkeys([*(value(key) or []), *new]))

@@ -33,9 +33,9 @@ def _above(values: np.ndarray, whole: int) -> int:
 @numba.njit(nogil=True, cache=True)
 def _keep_best(values: np.ndarray, places: np.ndarray, size: int, count: int) -> float:
     """Move the `count` highest of the first `size` to the front, the earlier of equal ones, and return the lowest."""
-    low = high = np.int64(values[0])
+    low = high = int(values[0])
     for entry in range(size):
-        low, high = min(low, np.int64(values[entry])), max(high, np.int64(values[entry]))
+        low, high = min(low, int(values[entry])), max(high, int(values[entry]))
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if _above(values[:size], middle) >= count else (low, middle)

@@ -17,7 +17,7 @@ from stages.rank.shared.interface import RankerSettings
 
 
 class NetworkSettings(RankerSettings):
-    """The rate falls by the share `decay` over the rounds. `hidden` is the last layer's width, twice `width` unless given.
+    """The rate falls by the share `decay` over the rounds. `hidden` is the last layer's width, or twice `width`.
 
     `leaves` names a tree ranker whose leaves, compressed to `leaf_size`, join the inputs.
     """
