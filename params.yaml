@@ -72,15 +72,15 @@ next_item:  # Find what a session or a user takes next: described competitions, 
   prepare:  # `auto` fits a value to the data, and the stage prints it.
     tick_days: auto  # The unit of ages and half-lives.
     windows: auto  # Periods that rankers learn from. Retrievers are fitted once for each, and once for the test.
-    window_share: 0.25  # A window is this share of the sessions,
+    window_share: auto  # A window is this share of the sessions,
     window_days: auto  # or this many days if that is shorter.
     window_queries: 90000  # or as many as make this many queries, if that is shorter still.
     validation_share: auto  # Of the latest window's queries.
     skip_windows: 0  # Above 0, validate on an earlier period, to check a gain a second time.
     history_days: auto  # How far before a window retrievers look; null is everything.
     cut_sessions: auto  # Keep the first 50-100% of a window's sessions, as the test does.
-    max_training_queries: 75000
-    max_validation_queries: 15000
+    max_training_queries: 80000
+    max_validation_queries: 10000
     sample: 1.0  # Below 1, train and validate on that share of the queries, for quick experiments.
 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
@@ -121,6 +121,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       nearest_users: 100
       best_sellers: 100
     keep: 56  # The first cut: rankers see the best of the fused lists, and the rest fill the tail.
+    viewed: 24  # Where viewed items can be the answer, this many of the latest are always among them.
     block: []  # Item ids that are never recommended.
     allow: []  # If not empty, the only item ids that are.
 

@@ -7,6 +7,7 @@ next_item.use.networks: []
 next_item.use.stacked: []
 next_item.refit: auto
 next_item.prepare.history_days: auto
+next_item.prepare.window_share: auto
 next_item.prepare.window_queries: 30000
 next_item.prepare.max_training_queries: 25000
 next_item.prepare.max_validation_queries: 6000

@@ -8,6 +8,7 @@ next_item.use.networks: []
 next_item.use.stacked: []
 next_item.refit: true
 next_item.prepare.history_days: 92
+next_item.prepare.window_share: 0.25
 next_item.prepare.window_queries: null
 next_item.prepare.max_training_queries: 100000  # More than a month of the official data holds.
 next_item.prepare.max_validation_queries: 100000

@@ -75,6 +75,12 @@ def test_a_window_ends_at_window_queries_and_a_cut_history_says_how_much_it_lost
     assert "leave out 1,000 of 3,000 events" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("wanted", "size"), [(20_000, 250), (200, 200), (50, 120)])
+def test_an_automatic_window_is_as_short_as_its_queries_allow(numbered, monkeypatch, wanted, size):
+    monkeypatch.setattr("stages.prepare.next_item.settings.WANTED_QUERIES", wanted)
+    assert len(load(numbered, Settings(window_share="auto"), 10).windows["window1"].queries) == size
+
+
 def test_days_shorten_a_window_and_its_history_and_windows_can_be_skipped(numbered):
     prepared = load(numbered, Settings(window_days=30, history_days=60), 10)
     assert np.ptp(prepared.windows["window1"].queries.sessions.times) / DAY == pytest.approx(30, abs=1.5)

@@ -94,7 +94,7 @@ def test_the_page_answers_first_and_holds_the_notebooks(finished, read_page):
     assert following.startswith(f"Work on {max(losses, key=losses.get)} next")
     assert sorted(page.locator("#scores .badge").all_inner_texts()) == [
         *["ranker"] * 2,
-        *["retriever"] * 3,
+        *["retriever"] * 2,
         "submitted",
     ]
     assert all(": " in item for item in page.locator(".example li").all_inner_texts())

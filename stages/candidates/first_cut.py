@@ -72,7 +72,7 @@ def choose(
     `ranked` holds filtered lists, and `filling` the allowed items from the most popular down.
     `repeatable` masks the items that may be recommended again once viewed; None if none may.
     """
-    length, keep = settings.list_length, settings.candidates.keep
+    length, keep, viewed = settings.list_length, settings.candidates.keep, settings.candidates.viewed
     width = sessions.item_count if repeatable is None else len(repeatable)
     votes = [widened(_votes(ranked[name], count), width) for name, count in settings.candidates.propose.items()]
     spare = filling[: length + (sessions.groups.sizes.max(initial=0) if repeatable is None else 0)]
@@ -83,7 +83,9 @@ def choose(
         votes.append(top(fill, length))
         # Baskets hold too many items for the latest to go first unasked.
         if BASKET not in sessions.columns:
-            votes.append(_viewed(sessions, repeatable, max(min(keep, length) // 2, 1)))
+            votes.append(
+                _viewed(sessions, repeatable, min(viewed or max(min(keep, length) // 2, 1), max(keep // 2, 1)))
+            )
     fused = top(summed(votes), max(keep, length))
     positions = rows_of(fused).positions
     in_slate = (positions < keep) & ((fused.data > _FILLING) | (positions < length))

@@ -26,8 +26,11 @@ class Blend(Strict):
 
 
 class Candidates(Strict):
+    """The latest `viewed` items join a slate unasked, up to half of it. Unless given, they are half a list's length."""
+
     propose: dict[Name, ListLength]
     keep: Annotated[Count, Field(le=MAX_SLATE_SIZE)] = MAX_SLATE_SIZE
+    viewed: Count | None = None
     block: list[int | str] = Field(default_factory=list)
     allow: list[int | str] = Field(default_factory=list)
 

@@ -30,7 +30,7 @@ from stages.prepare.next_item.windows import Window, cut_windows
 from stages.read.checks import check_labels
 from stages.read.database import connect
 
-_PRINTED = ("windows", "window_days", "history_days", "cut_sessions", "max_views")
+_PRINTED = ("windows", "window_share", "window_days", "history_days", "cut_sessions", "max_views")
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,12 @@ WINDOW_TICKS, HISTORY_TICKS = 30, 120
 MAX_WINDOWS = 5
 # Users are few beside sessions, so their windows are added until rankers have about this many queries.
 ENOUGH_QUERIES = 8000
+# Rankers do better on the test the more their history is like its, so a window that can spare queries is shorter.
+SHORTEST_SHARE, LONGEST_SHARE, WANTED_QUERIES = 0.12, 0.25, 20_000
 
 
 class Settings(Split):
+    window_share: Share | Auto = 0.25  # type: ignore[assignment]
     tick_days: Positive | Auto = "auto"
     windows: Count | Auto = "auto"
     window_days: Positive | Auto | None = None
@@ -44,12 +47,12 @@ class Chosen(Split):
     max_views: int
 
 
-def _window_count(settings: Settings, log: Log, task: Task) -> int:
+def _window_count(settings: Settings, share: float, log: Log, task: Task) -> int:
     if task.answer == "period":
         sizes = np.unique(log.cuts.numbers, return_counts=True)[1]
         size, possible = sizes[-1], max(len(sizes) // 2, min(len(sizes) - 1, 2))
     else:
-        size, possible = len(log.cuts) * settings.window_share, int(0.75 / settings.window_share)
+        size, possible = len(log.cuts) * share, int(0.75 / share)
     wanted = 1 + int(np.ceil(min(ENOUGH_QUERIES, settings.max_training_queries) / size))
     return max(min(wanted, MAX_WINDOWS, possible - settings.skip_windows), 1)
 
@@ -58,8 +61,12 @@ def choose(settings: Settings, log: Log, task: Task, *, cut_sessions: bool) -> C
     """Without times, nothing is counted in days, whatever the settings say."""
     values: dict[str, Any] = settings.model_dump(exclude={"tick_days"})
     tick = log.catalogue.clock.tick_days or 0
+    if values["window_share"] == "auto":
+        values["window_share"] = round(
+            min(max(WANTED_QUERIES / max(len(log.cuts), 1), SHORTEST_SHARE), LONGEST_SHARE), 3
+        )
     automatic: dict[str, Any] = {
-        "windows": _window_count(settings, log, task) if task.has_baskets else 1,
+        "windows": _window_count(settings, values["window_share"], log, task) if task.has_baskets else 1,
         "window_days": WINDOW_TICKS * tick,
         "history_days": HISTORY_TICKS * tick,
         "cut_sessions": cut_sessions,

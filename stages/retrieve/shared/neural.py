@@ -38,7 +38,7 @@ class SessionNetworkSettings(RetrieverSettings):
     scale: Positive = 10.5
     negatives: Count = 128
     smoothing: Whole = 8
-    replay: Weight = 1.0
+    replay: Weight = 2.0
     purchase_weight: Positive = 1.5
     reversed_views: Whole = 3
     half_life_days: HalfLife = "auto"
