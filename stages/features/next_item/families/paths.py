@@ -52,16 +52,17 @@ def fit(history: History) -> Arrays:
     }
 
 
+def _rows(table: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    """A row for each query; an empty one where its number is past the table's."""
+    known = rows < table.shape[0]
+    return multiply(csr(np.ones(known.sum()), rows[known], np.append(0, known.cumsum()), table.shape[0]), table)
+
+
 def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     moves, offsets = _moves(batch.sessions), batch.groups.offsets
     place, count = moves.groups.from_end, moves.item_count
     last, before = (moves.groups.max(np.where(place == n, moves.codes, -1)) for n in (1, 2))
     last, before = (np.where(own >= 0, own, count).astype(np.int64) for own in (last, before))
-
-    def read(table: sparse.csr_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        known = rows < table.shape[0]
-        picked = multiply(csr(np.ones(known.sum()), rows[known], np.append(0, known.cumsum()), table.shape[0]), table)
-        return np.nan_to_num(look_up(picked, offsets, batch.items)), rows_of(picked).sum(picked.data)
 
     keys, pairs = before * (count + 1) + last, statistics["pairs"]
     rows = np.searchsorted(pairs, keys)
@@ -74,7 +75,8 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         ("next_of_second_last", "came right after the second last viewed item", statistics["next"], before),
         ("next_of_pair", "came right after the last two viewed items", statistics["after_pair"], rows),
     ):
-        counts, totals = read(table, own)
+        picked = _rows(table, own)
+        counts, totals = np.nan_to_num(look_up(picked, offsets, batch.items)), rows_of(picked).sum(picked.data)
         yield (
             Feature(f"{name}_share", f"The smoothed share of past moves in which the item {words}"),
             counts / batch.groups.spread(totals + 1),
@@ -82,11 +84,7 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
         if name in ("next", "next_of_pair"):
             yield Feature(f"{name}_total", f"How often any item {words}", per_query=True), totals
     known = (before < count) & (last < count)
-    step = look_up(
-        multiply(csr(np.ones(known.sum()), before[known], np.append(0, known.cumsum()), count), statistics["next"]),
-        np.arange(len(last) + 1),
-        last.astype(np.int32),
-    )
+    step = look_up(_rows(statistics["next"], before), np.arange(len(last) + 1), last.astype(np.int32))
     yield (
         Feature("last_move_count", "How often past sessions made this session's last move", per_query=True),
         np.where(known, np.nan_to_num(step), np.nan),
