@@ -86,9 +86,9 @@ next_item:  # Find what a session or a user takes next: described competitions, 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
     popularity: {view_weight: 0.0}
     content: {compare: attributes, views: 5}
-    item_knn: {views: 6}
-    user_knn: {neighbours: 200}
-    rating_similarity: {purchase_weight: 2, max_rating: 3}
+    item_knn: {views: 6, purchase_weight: 1.5, max_rating: 1.5}
+    user_knn: {neighbours: 500, purchase_weight: 1.5, max_rating: 1.5}
+    rating_similarity: {purchase_weight: 1.5, max_rating: 1.5}
     item_cf: {forward_weight: 2, purchase_weight: 3}
     swing: {alpha: 5, max_sessions: null}
     word2vec: {size: 64, window: 4}
@@ -219,11 +219,13 @@ next_item:  # Find what a session or a user takes next: described competitions, 
       objective: listwise
       list_loss: lambdarank
       rounds: 250
-      learning_rate: 0.025
+      learning_rate: 0.05
       max_depth: 10
       folds: 5
-      bagging_fraction: 0.3
-      lambdarank_truncation_level: 5
+      num_leaves: 31
+      feature_fraction: 0.4
+      extra_trees: true
+      lambdarank_truncation_level: 20
       max_bin: 255
       negatives: 120
 

@@ -2,7 +2,7 @@
 # and two five-fold LightGBM rankers averaged by rank. All ten retrievers are also scored alone.
 next_item.use.retrievers: [popularity, content, item_knn, user_knn, rating_similarity, item_cf, swing, word2vec, als]
 next_item.use.blends: [similarity_ensemble]
-next_item.use.features: [retrievers, item, session, content]
+next_item.use.features: [shares, item, session, content]
 next_item.use.trees: [thesis_pointwise, thesis_listwise]
 next_item.use.networks: []
 next_item.use.stacked: []

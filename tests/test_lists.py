@@ -9,7 +9,7 @@ from helpers import history_of, planted_slates, sessions_of
 from stages.candidates.first_cut import choose
 from stages.candidates.settings import Candidates, CandidateSettings
 from stages.core.groups import Groups
-from stages.core.lists import Lists, text
+from stages.core.lists import Lists, rounded, text
 from stages.ensemble import reorder
 from stages.ensemble.weights import best_weights, combine, comparable, stacked_weights, try_weights
 from stages.prepare.next_item.sessions import csr
@@ -71,6 +71,15 @@ def test_stacked_weights_see_through_scales_drop_a_harmful_member_and_beat_each_
     weights = stacked_weights(members_of(slates), slates)
     assert weights[0] == pytest.approx(1000 * weights[1], rel=0.15) and weights[2] == 0
     assert new.measure(combine(members_of(new), weights)) > max(map(new.measure, members_of(new))) + 0.02
+
+
+def test_rounding_keeps_order_small_whole_numbers_and_what_is_no_number():
+    values = np.sort(np.random.default_rng(0).normal(size=1000) ** 5)
+    coarse = rounded(values, 8)
+    assert (np.diff(coarse) >= 0).all() and set(np.frexp(coarse)[0] * 256 % 1) == {0}
+    np.testing.assert_allclose(coarse, values, rtol=2**-8)
+    exact = np.array([*range(-256, 257), np.nan, -np.nan, np.inf, -np.inf])
+    np.testing.assert_array_equal(rounded(exact, 8), exact)
 
 
 def test_the_final_list_is_sorted_filled_and_cropped():

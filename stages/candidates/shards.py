@@ -15,7 +15,7 @@ from stages.candidates.rows import FILTER, SHARDS, Shard
 from stages.candidates.settings import SETTINGS, CandidateSettings
 from stages.core.files import Arrays, read_arrays, read_json, write_arrays, write_json
 from stages.core.folders import PARTS, Folders
-from stages.core.lists import Lists, writing
+from stages.core.lists import Lists, rounded, writing
 from stages.core.metrics import CUTOFFS
 from stages.core.parallel import blocks, map_shards
 from stages.ideas.stored import stored_scores
@@ -24,6 +24,8 @@ from stages.prepare.next_item.queries import Queries, read_splits
 
 SHARD_ROWS = 200_000
 MIN_SHARD_QUERIES = 500
+# Of the scores in a retriever's own lists, whose rows are in order already.
+STORED_BITS = 10
 # Without it, every thread would load its own copy of the models.
 _LOADING = Lock()
 
@@ -80,7 +82,7 @@ def make_shard(job: Job) -> tuple[Lists, dict[str, Lists]]:
     answers = chosen.rows.groups.sum(chosen.rows.lists(queries).matches(queries.answers) >= 0)
     kept = np.flatnonzero((answers > 0) | (part != "train"))
     job.shard.write(job.target, job.queries, chosen.rows, kept)
-    return chosen.tails, chosen.alone
+    return chosen.tails, {name: own.scored(rounded(own.scores, STORED_BITS)) for name, own in chosen.alone.items()}
 
 
 def _make_all(jobs: list[Job]) -> Iterator[tuple[Lists, dict[str, Lists]]]:

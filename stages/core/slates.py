@@ -99,9 +99,8 @@ class Slates:
         counts = self.groups.spread(self.answer_counts.astype(np.int32))
         table = pa.table([*table.columns, self.labels, counts, *self.values], names=names, metadata=metadata)
         path.parent.mkdir(parents=True, exist_ok=True)
-        # Every ranker reads these files, and LZ4 over split bytes reads three times as fast as Zstandard.
-        options = {"use_dictionary": names[:2], "use_byte_stream_split": self.names, "write_statistics": False}
-        pq.write_table(table, path, compression="lz4", **options)
+        # Every ranker reads these files, and LZ4 reads twice as fast as Zstandard.
+        pq.write_table(table, path, compression="lz4", write_statistics=False)
 
     @property
     def groups(self) -> Groups:

@@ -1,6 +1,6 @@
 """From candidates to slates, with one window's statistics. The pipeline and `recommend` both use this."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -10,9 +10,10 @@ from stages.candidates.rows import CandidateRows
 from stages.core import plugins
 from stages.core.files import Arrays, read_arrays
 from stages.core.folders import Folders
+from stages.core.lists import rounded
 from stages.core.slates import Column, Slates
 from stages.features.next_item.batch import Batch
-from stages.features.next_item.settings import FAMILIES, SlateSettings
+from stages.features.next_item.settings import FAMILIES, SIGNIFICANT_BITS, SlateSettings
 from stages.prepare.next_item.catalogue import Catalogue
 from stages.prepare.next_item.history import History
 from stages.prepare.next_item.queries import Queries
@@ -58,5 +59,11 @@ class SlateBuilder:
             self.vectors,
             list(rows.logarithmic),
         )
-        families = (plugins.load(FAMILIES, name).features(batch, own) for name, own in self.statistics.items())
-        return Slates.build(rows.lists(queries), chain(*families, ideas), queries.answers, self.settings.metric)
+
+        def columns(family: str) -> Iterator[Column]:
+            for feature, values in plugins.load(FAMILIES, family).features(batch, self.statistics[family]):
+                coarse = family in self.settings.rounded and not feature.per_query
+                yield feature, rounded(values, SIGNIFICANT_BITS) if coarse else values
+
+        every = chain(*map(columns, self.statistics), ideas)
+        return Slates.build(rows.lists(queries), every, queries.answers, self.settings.metric)

@@ -10,13 +10,17 @@ from stages.core.needs import switched_on
 from stages.core.settings import Name, ideas_of, param
 
 FAMILIES = "stages.features.next_item.families"
+# Scores, rates and similarities, whose further digits tell a ranker nothing and would double the slates' size.
+ROUNDED = "retrievers shares relative item recency content agreement dwell pairs closeness returns paths"
+SIGNIFICANT_BITS = 8
 
 
 class SlateSettings(CandidateSettings):
-    """The candidates' settings, with the feature families that are on and the ideas."""
+    """The candidates' settings, with the feature families that are on, those that are `rounded`, and the ideas."""
 
     features: list[Name]
     idea_features: list[Name] = Field(default_factory=list)
+    rounded: list[Name] = Field(default_factory=list)
 
 
 def read_settings(folders: Folders) -> SlateSettings:
@@ -24,4 +28,5 @@ def read_settings(folders: Folders) -> SlateSettings:
         **read_json(folders.candidates / SETTINGS),
         features=switched_on(FAMILIES, param("next_item.use.features"), Facts.read(folders.facts).has),
         idea_features=list(ideas_of(param("next_item"), "features")),
+        rounded=ROUNDED.split(),
     )

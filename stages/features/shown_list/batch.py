@@ -15,7 +15,6 @@ from stages.prepare.shown_list.events import MAX_EARLIER_EVENTS, MAX_EARLIER_LIS
 from stages.prepare.shown_list.properties import RATINGS, STARS, Properties
 
 FAMILIES = "stages.features.shown_list.families"
-# Each clickout looks back this far, so that a bot's session costs in proportion to its length.
 
 
 def pick(values: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ SORT_ORDERS = (
     "interaction sort button",
 )
 NO_ITEM = -1
-# How far a clickout looks back in its session.
+# Each clickout looks back this far, so that a bot's session costs in proportion to its length.
 MAX_EARLIER_EVENTS = 300
 MAX_EARLIER_LISTS = 10
 
