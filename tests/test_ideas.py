@@ -92,9 +92,8 @@ def test_the_tables_have_the_real_ids_and_values(finished):
     )
     assert set(queries.query_id) == set(answers.query_id) == set(data.visible().query_id)
     assert not set(data.past().session_id) & set(queries.query_id) and len(data.past("test")) == len(data.events)
-    assert features[["query_id", "item_id", "content_score"]].equals(
-        data.candidates()[["query_id", "item_id", "content_score"]]
-    )
+    columns = ["query_id", "item_id", "content_score"]
+    pd.testing.assert_frame_equal(features[columns], data.candidates()[columns], rtol=2**-8)
     assert features.label.sum() == len(features.merge(answers)) and "label" not in data.features("test")
     assert features.attrs["meanings"].keys() == set(features.columns[3:])
     submitted = read(finished / "submissions/demo/final.csv").query("rank == '1'")

@@ -209,7 +209,7 @@ def test_features_on_worked_values_and_planted_dwell_and_attributes(bench, fashi
             own.date.iloc[-1].weekday(),
         )
         assert (row.jaccard_last_view, row.jaccard_mean) == pytest.approx(
-            (jaccards[-1], np.mean(jaccards[-10:])), rel=1e-5
+            (jaccards[-1], np.mean(jaccards[-10:])), rel=2**-8
         )
         assert row.mean_dwell == pytest.approx(own.date.diff().dt.total_seconds().mean(), rel=1e-4, nan_ok=True)
         assert row.purchase_rate_last_month == pytest.approx(

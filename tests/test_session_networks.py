@@ -55,7 +55,7 @@ def test_an_update_moves_only_the_rows_read_and_against_autograds_gradient():
     assert not steps[2:4].any()
 
 
-@pytest.mark.parametrize("scale", [None, 10.0])
+@pytest.mark.parametrize("scale", [None, 10.0, 100.0])
 @pytest.mark.parametrize("grid", [{}, {"steps": products.COARSE}])
 def test_products_in_blocks_equal_the_whole_matrix_ties_included(scale, grid):
     random, warm = np.random.default_rng(0), np.arange(9) != 4
@@ -69,7 +69,9 @@ def test_products_in_blocks_equal_the_whole_matrix_ties_included(scale, grid):
 
     whole, cosines = scores().tocsr(), queries[:8] @ items.T
     expected = special.log_softmax(scale * cosines, 1) if scale else cosines
-    np.testing.assert_allclose(whole.toarray()[warm][:, columns], expected, atol=0.01 if grid else 1e-4)
+    np.testing.assert_allclose(
+        whole.toarray()[warm][:, columns], expected, atol=(scale or 1) * (1e-3 if grid else 1e-5)
+    )
     for count in (1, 50, 5000):
         found, wanted = best_of(scores(), count, allowed, banned), top(whole, count, allowed, banned)
         assert all(

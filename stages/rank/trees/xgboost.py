@@ -1,5 +1,6 @@
 """XGBoost: binary log loss, or a listwise softmax or LambdaRank."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -194,6 +195,9 @@ class Ranker(BaseRanker):
 
     @classmethod
     def read(cls, folder: Path, settings: Settings) -> Self:
+        # XGBoost's own parser runs past the end of a model that is cut short. A whole one ends with three numbers.
+        if not re.search(rb"version\[#L\0{7}\x03(i.){3}\}\Z", (folder / "model.ubj").read_bytes()[-64:], re.DOTALL):
+            raise ValueError("model.ubj is cut short")
         return cls(xgboost.Booster(model_file=folder / "model.ubj"), settings)
 
     def write(self, folder: Path) -> None:

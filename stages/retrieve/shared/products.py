@@ -20,6 +20,8 @@ from stages.retrieve.shared.matrices import rows_of, tiled
 # The steps of a unit length at which sums stay whole numbers of float32, and of float64.
 COARSE, FINE = 4000, 1 << 20
 _ITEMS_A_BLOCK = 1024
+# A block of larger ones could overflow float32.
+_LARGEST_LOGIT = 80
 
 
 @numba.njit(nogil=True, cache=True)
@@ -114,7 +116,7 @@ class Products:
 
     def _blocks(self) -> Iterator[tuple[int, np.ndarray]]:
         """The products with each block of items. The softmax's totals are summed on the way."""
-        totals = np.zeros(len(self.queries))
+        totals, excess = np.zeros(len(self.queries)), max((self.scale or 0) - _LARGEST_LOGIT, 0)
         for block in blocks(len(self.items), _ITEMS_A_BLOCK):
             products = self.queries @ np.rint(self.items[block] * np.float32(self.steps)).T.astype(
                 self.queries.dtype, copy=False
@@ -122,9 +124,9 @@ class Products:
             yield block.start, products
             if self.scale and self._log_totals is None:
                 products *= self.scale / self.steps**2
-                totals += np.exp(products, out=products).sum(1)
+                totals += np.exp(products - excess if excess else products, out=products).sum(1)
         if self._log_totals is None:
-            self._log_totals = np.log(np.maximum(totals, 1e-300))
+            self._log_totals = np.log(np.maximum(totals, 1e-300)) + excess
 
     def _scores(self, products: np.ndarray, rows: np.ndarray) -> np.ndarray:
         cosines = products.astype(np.float64) / self.steps**2

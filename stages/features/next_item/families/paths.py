@@ -96,6 +96,9 @@ def features(batch: Batch, statistics: Arrays) -> Iterator[Column]:
     ):
         near = multiply(moves.matrix(weights / moves.groups.spread(moves.groups.sum(weights))), nearest)
         yield (
-            Feature(f"neighbours_shared_with_{name}", f"How far the item's nearest neighbours are those of {words}"),
+            Feature(
+                f"neighbours_shared_with_{name}",
+                f"The weighted overlap of the item's nearest neighbours with the neighbours of {words}",
+            ),
             pair_products(near, nearest, offsets, batch.items),
         )
