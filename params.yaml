@@ -85,7 +85,7 @@ next_item:  # Find what a session or a user takes next: described competitions, 
 
   retrievers:  # Each key is a file in stages/retrieve. `variants` adds more of the same kind.
     popularity: {view_weight: 0.0}
-    content: {compare: attributes, views: 5}
+    content: {compare: attributes, views: 5, neighbours: 400}
     item_knn: {views: 6, purchase_weight: 1.5, max_rating: 1.5}
     user_knn: {neighbours: 500, purchase_weight: 1.5, max_rating: 1.5}
     rating_similarity: {purchase_weight: 1.5, max_rating: 1.5}

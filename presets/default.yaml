@@ -11,6 +11,7 @@ next_item.prepare.window_share: auto
 next_item.prepare.window_queries: 90000
 next_item.prepare.max_training_queries: 80000
 next_item.prepare.max_validation_queries: 10000
+next_item.retrievers.content.neighbours: 400
 next_item.candidates.propose: {session_network: 100, transitions: 20, diffusion: 100, vstan: 20, repurchase: 100, nearest_users: 100, best_sellers: 100}
 next_item.candidates.keep: 56
 next_item.ensemble.method: stack

@@ -12,6 +12,7 @@ next_item.prepare.window_share: 0.25
 next_item.prepare.window_queries: null
 next_item.prepare.max_training_queries: 100000  # More than a month of the official data holds.
 next_item.prepare.max_validation_queries: 100000
+next_item.retrievers.content.neighbours: 1000
 next_item.candidates.propose: {item_knn: 200, content: 200, popularity: 200, similarity_ensemble: 200}
 next_item.candidates.keep: 800
 next_item.ensemble.method: rank

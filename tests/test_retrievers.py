@@ -15,7 +15,6 @@ from stages.core import plugins
 from stages.core.lists import text
 from stages.core.needs import lacking
 from stages.prepare.next_item.catalogue import Traits, Users
-from stages.retrieve import content
 from stages.retrieve.shared import tables
 from stages.retrieve.shared.interface import PACKAGE, Retriever, instances
 from stages.retrieve.shared.kernels import top
@@ -293,7 +292,7 @@ def test_content_finds_the_same_neighbours_for_items_whose_rows_are_not_stored(m
     history = history_of([[0, 1], [1, 2]] + [[item, 1] for item in range(40)], 40, random.random((40, 12)) < 0.3)
     sessions = sessions_of(random.integers(40, size=(30, 3)).tolist(), 40)
     expected = fit("content", history, neighbours=7).score(sessions).toarray()
-    monkeypatch.setattr(content, "STORED_ROWS", 3)
+    monkeypatch.setattr(tables, "MAX_ENTRIES", 3 * 7)
     few = fit("content", history, neighbours=7)
     assert np.count_nonzero(np.diff(few.model["table"].indptr)) <= 3
     np.testing.assert_allclose(few.score(sessions).toarray(), expected, rtol=1e-6)

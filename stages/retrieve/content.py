@@ -1,6 +1,7 @@
 """Jaccard similarity of items' attributes, or of their attribute categories (Kraus 2023, 3.4.3).
 
-The neighbours of the most active items are stored, and those of the others are found when a query needs them.
+The neighbours of the most active items are stored, as far as a table's size allows. The others' are found when
+a query needs them.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,6 @@ from stages.retrieve.shared.kernels import multiply, top
 from stages.retrieve.shared.matrices import binary, rows_of, scale_columns, summed, with_values
 
 NEEDS = ("attributes",)
-STORED_ROWS = 20_000
 
 
 class Settings(tables.TableSettings):
@@ -52,7 +52,10 @@ def fit(history: History, settings: Settings) -> Arrays:
             multiply(sets, csr(np.ones(count), categories, np.arange(count + 1), categories.max(initial=0) + 1))
         )
     model: Arrays = {"sets": sets, "holders": scale_columns(sets.T.tocsr(), history.allowed)}
-    stored, waiting = history.busiest(history.activity > 0, STORED_ROWS), np.diff(sets.indptr) > 0
+    stored, waiting = (
+        history.busiest(history.activity > 0, tables.MAX_ENTRIES // settings.neighbours),
+        np.diff(sets.indptr) > 0,
+    )
     waiting[stored] = False
     return model | {"table": _table(model, stored, settings.neighbours, in_threads), "waiting": waiting}
 
