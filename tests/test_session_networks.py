@@ -10,7 +10,7 @@ from test_retrievers import fit
 from stages.retrieve.shared import products
 from stages.retrieve.shared.examples import PURCHASE, REVERSED, VIEW, Examples, Reading
 from stages.retrieve.shared.interface import Retriever
-from stages.retrieve.shared.item_embeddings import ATTRIBUTE_RATE, ItemEmbeddings
+from stages.retrieve.shared.item_embeddings import ItemEmbeddings
 from stages.retrieve.shared.kernels import top
 from stages.retrieve.shared.matrices import unit_rows
 from stages.retrieve.shared.products import Products, best_of, scores_in
@@ -50,7 +50,7 @@ def test_an_update_moves_only_the_rows_read_and_against_autograds_gradient():
     embeddings = ItemEmbeddings.of(attributes, seen, weights, np.zeros(6, "f4"))
     np.testing.assert_allclose(embeddings.read(read)[0], vectors.detach(), atol=1e-5)
     embeddings.update(read, embeddings.read(read), gradients.astype("f4"), 0.5)
-    steps = torch.nn.functional.normalize(before.grad).numpy() * np.repeat([0.5, 0.5 * ATTRIBUTE_RATE], [4, 2])[:, None]
+    steps = 0.5 * torch.nn.functional.normalize(before.grad).numpy()
     np.testing.assert_allclose(weights, before.detach().numpy() - steps, atol=1e-5)
     assert not steps[2:4].any()
 

@@ -13,8 +13,6 @@ from stages.prepare.next_item.sessions import csr
 from stages.retrieve.shared.matrices import unit_rows
 
 MEMORY = 0.9
-# An attribute's row moves in nearly every step, and so by less.
-ATTRIBUTE_RATE = 0.2
 _FAST = {"reassoc", "contract"}
 
 
@@ -73,7 +71,7 @@ def _update(
                 for axis in range(len(vector)):
                     total[axis] += share * gradient[axis]
     for place in range(len(shared)):
-        _step(weights[own_count + place], shared[place], squares, own_count + place, ATTRIBUTE_RATE * rate)
+        _step(weights[own_count + place], shared[place], squares, own_count + place, rate)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from stages.retrieve.shared.softmax import Sampler
 
 # A small log gets smaller batches, so that there are still this many updates.
 MIN_STEPS = 150
-ATTRIBUTE_LENGTH = 0.3
+# Attributes start far longer than an item's own vector, so that a rare item lies by its likes. Useless ones shrink.
+ATTRIBUTE_LENGTH = 5
 
 
 class SessionNetworkSettings(RetrieverSettings):
