@@ -53,12 +53,10 @@ class Bench:
             self.run(work, "shortlist", "simulate", competition, "--scale", scale, "--seed", seed, "--output", folder)
         return folder
 
-    def repro(self, workspace: Path, changes: Mapping[str, Any], *before: str) -> Run:
-        """Set dotted keys in a workspace's params.yaml and run it, after any other commands."""
+    def repro(self, workspace: Path, changes: Mapping[str, Any]) -> Run:
+        """Set dotted keys in a workspace's params.yaml and run it."""
         with chdir(workspace):
             write_text(PARAMS, edited(changes)[0])
-        for command in before:
-            self.run(workspace, *command.split())
         cost = self.run(workspace, "dvc", "repro")
         summaries = workspace.glob("work/data/rankers/*/*/summary.json")
         rows = {path.parent.name: read_json(path)["rows"] for path in summaries}

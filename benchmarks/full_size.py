@@ -46,23 +46,18 @@ def growth_trivago(bench: Bench) -> Iterator[Row]:
     yield from _growth(bench, "trivago")
 
 
-def _cap(bench: Bench, competition: str, task: str, *before: str) -> Iterator[Row]:
+def _cap(bench: Bench, competition: str, task: str) -> Iterator[Row]:
     """Judged through one ranker. The validation queries stay the same, and the refit has no part in their scores."""
     capped, key = bench.finished(bench.simulated(competition, 1.0), "default"), f"{task}.prepare.max_training_queries"
     with chdir(KIT):
         cap = param(key)
     changes = {key: 4 * cap, f"{task}.refit": False, f"{task}.use.trees": [PROBE], f"{task}.use.networks": []}
-    raised = bench.repro(capped.workspace, changes, *before)
+    raised = bench.repro(capped.workspace, changes)
     low, high = (run.metrics["models"][PROBE]["validation"]["mrr"] for run in (capped, raised))
     measured = (
         f"{high - low:.4f}: {low:.4f} at {cap:,} queries, {high:.4f} at {4 * cap:,} ({raised.rows[PROBE]:,} rows)"
     )
     yield f"validation MRR lost to the cap, {competition.title()}", "under 0.002", measured
-
-
-def cap_dressipi(bench: Bench) -> Iterator[Row]:
-    # The cap leaves the retrievers' history as it is, so they need no new fit.
-    yield from _cap(bench, "dressipi", "next_item", "dvc repro prepare", "dvc commit --force retrieve")
 
 
 def cap_trivago(bench: Bench) -> Iterator[Row]:

@@ -31,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE")
     parser.add_argument("--preset", default="default")
-    parser.add_argument("--work", type=Path, help="keep the workspaces in this folder; each takes up to 8 GB")
+    parser.add_argument("--work", type=Path, help="keep the workspaces in this folder; each takes up to 5 GB")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         options.work = (options.work or Path(scratch)).resolve()

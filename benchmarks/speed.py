@@ -22,7 +22,6 @@ ROWS = {
         everyday.kernels,
         full_size.full_dressipi,
         full_size.growth_dressipi,
-        full_size.cap_dressipi,
         full_size.full_trivago,
         full_size.growth_trivago,
         full_size.cap_trivago,

@@ -3,11 +3,12 @@
 import json
 import os
 import pickle
+import re
 import shutil
 
 import numpy as np
 import pytest
-from helpers import read, run, set_params
+from helpers import KIT, read, run, set_params
 
 from stages.core.errors import InputError
 from stages.intake.sources import take_in
@@ -40,6 +41,12 @@ def test_the_papers_files_run_to_a_score(workspace, tmp_path):
     run(workspace, "dvc", "repro", "score")
     metrics = json.loads((workspace / "metrics/rings.json").read_text())
     assert metrics["final"]["queries"] == 60 and metrics["final"]["mrr@20"] > 0.9
+
+
+@pytest.mark.slow
+def test_one_command_goes_from_the_papers_files_to_the_figures(tmp_path):
+    printed = run(KIT, "./run", "python", "-m", "benchmarks.records", write(tmp_path / "rings"), "--preset", "fast")
+    assert re.search(r"rings: mrr@20 (0\.9|1\.0)\d+ ± 0\.\d+, hit_rate@20 1\.0000 ± 0\.0000; \d+", printed)
 
 
 @pytest.mark.parametrize("protocol", [0, 5])
