@@ -46,22 +46,18 @@ def growth_trivago(bench: Bench) -> Iterator[Row]:
     yield from _growth(bench, "trivago")
 
 
-def _cap(bench: Bench, competition: str, task: str) -> Iterator[Row]:
+def cap_trivago(bench: Bench) -> Iterator[Row]:
     """Judged through one ranker. The validation queries stay the same, and the refit has no part in their scores."""
-    capped, key = bench.finished(bench.simulated(competition, 1.0), "default"), f"{task}.prepare.max_training_queries"
+    capped, key = bench.finished(bench.simulated("trivago", 1.0), "default"), "shown_list.prepare.max_training_queries"
     with chdir(KIT):
         cap = param(key)
-    changes = {key: 4 * cap, f"{task}.refit": False, f"{task}.use.trees": [PROBE], f"{task}.use.networks": []}
+    changes = {key: 4 * cap, "shown_list.refit": False, "shown_list.use.trees": [PROBE], "shown_list.use.networks": []}
     raised = bench.repro(capped.workspace, changes)
     low, high = (run.metrics["models"][PROBE]["validation"]["mrr"] for run in (capped, raised))
     measured = (
         f"{high - low:.4f}: {low:.4f} at {cap:,} queries, {high:.4f} at {4 * cap:,} ({raised.rows[PROBE]:,} rows)"
     )
-    yield f"validation MRR lost to the cap, {competition.title()}", "under 0.002", measured
-
-
-def cap_trivago(bench: Bench) -> Iterator[Row]:
-    yield from _cap(bench, "trivago", "shown_list")
+    yield "validation MRR lost to the cap, Trivago", "under 0.002", measured
 
 
 def _paper_memory(bench: Bench, preset: str, competition: str, shortened: dict[str, object]) -> Iterator[Row]:

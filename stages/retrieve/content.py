@@ -52,10 +52,8 @@ def fit(history: History, settings: Settings) -> Arrays:
             multiply(sets, csr(np.ones(count), categories, np.arange(count + 1), categories.max(initial=0) + 1))
         )
     model: Arrays = {"sets": sets, "holders": scale_columns(sets.T.tocsr(), history.allowed)}
-    stored, waiting = (
-        history.busiest(history.activity > 0, tables.MAX_ENTRIES // settings.neighbours),
-        np.diff(sets.indptr) > 0,
-    )
+    stored = history.busiest(history.activity > 0, tables.MAX_ENTRIES // settings.neighbours)
+    waiting = np.diff(sets.indptr) > 0
     waiting[stored] = False
     return model | {"table": _table(model, stored, settings.neighbours, in_threads), "waiting": waiting}
 
